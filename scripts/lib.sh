@@ -65,7 +65,8 @@ lock() {
 
 	mkdir -p "${1%/*}"
 	exec {fd}>"$1"
-	flock -n "$fd" && return
+	# Two guests that start together meet here briefly, which is not worth a message.
+	flock -w 15 "$fd" && return
 	say "waiting for another process that holds $1"
 	flock "$fd"
 }
