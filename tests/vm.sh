@@ -5,75 +5,161 @@
 
 # shellcheck source=tests/tap.sh
 . "$(dirname "$0")/tap.sh"
-vm=("$top/scripts/vm" "$@")
+vm=("$top/scripts/vm" "$@" --timeout 300)
 
+# Copy the input, but after its first byte only once the guest has had time to stop.
+late_reader() {
+	dd bs=1 count=1 status=none
+	sleep "${1:-4}"
+	cat
+}
+
+# Its input never ends, and it leaves behind a process that holds its output, one
+# that writes for ever, and a filter with output still to come.
 test_arguments_output_and_status_pass_through() {
 	local words=('two words' "it's" '"$(false)"' '' $'line\nbreak' '*' "\\")
 
 	mkdir "a 'dir', too"
 	cd "a 'dir', too"
-	exits 7 "${vm[@]}" -- sh -c 'printf "[%s]" "$PWD" "$(id -u)" "$@"; echo oh >/dev/stderr
-		sleep 1000 & exit 7' sh "${words[@]}"
+	exits 7 "${vm[@]}" -- bash -c 'kill -KILL -1 2>/dev/null; echo oh >/dev/stderr
+		exec > >(cat); printf "[%s]" "$PWD" "$(id -u)" "$@"
+		setsid sleep 1000 & yes >&2 & exit 7' sh "${words[@]}" < <(yes)
 	same "$(<out)" "$(printf '[%s]' "$PWD" 0 "${words[@]}")"
-	same "$(<err)" oh
+	same "$(head -n 1 err)" oh
 }
 
-test_files_input_and_machine() {
-	head -c 20000 /dev/urandom >input
-	exits 0 "${vm[@]}" --cpus 4 --online 3 --nodes 2 --mem 1g --append 'a=1 b=2' --out 'o, o' \
-		-- sh -exc 'cat >"o, o/copy"; ! touch here; ! touch /etc/here; touch /tmp/here
-			echo $(nproc) $(cat /sys/devices/system/cpu/possible) $(stat -fc %T /tmp)
-			grep -q "a=1 b=2" /proc/cmdline; test -d /sys/devices/system/node/node1
-			test -d /sys/kernel/tracing/events; test -d /sys/kernel/debug/failslab
-			cat /sys/bus/event_source/devices/cpu/caps/pmu_name; command -v perf' <input
+test_files_streams_and_machine() {
+	head -c 300000 /dev/urandom >input
+	mkfifo errors
+	late_reader <errors >err &
+	{ head -c 1000 input && timeout 300 sh -c 'until [ -s "o, o/copy" ]; do sleep .2; done' &&
+		tail -c +1001 input; } |
+		"${vm[@]}" --cpus 4 --online 3 --nodes 2 --mem 1g --append 'a=1 b=2' --out 'o, o' -- sh -ec '
+			cat >"o, o/copy"
+			{
+				touch here || touch /etc/here || echo read-only; touch /tmp/here
+				echo $(nproc) $(cat /sys/devices/system/cpu/possible) $(stat -fc %T /tmp)
+				grep -q "a=1 b=2" /proc/cmdline; test -d /sys/devices/system/node/node1
+				test -d /sys/kernel/tracing/events; test -d /sys/kernel/debug/failslab
+				cat /sys/bus/event_source/devices/cpu/caps/pmu_name; command -v perf
+			} >"o, o/machine" 2>/dev/null
+			cat "o, o/copy" >&2 & cat "o, o/copy"; wait' 2>errors | late_reader >out
+	same "${PIPESTATUS[1]}" 0
+	wait $!
 	cmp input 'o, o/copy'
-	same "$(head -n 2 out)" $'3 0-3 tmpfs\nskylake'
-	[[ $(tail -n 1 out) == "$top"/build/*bin/perf ]]
+	cmp input out
+	cmp input err
+	same "$(head -n 3 'o, o/machine')" $'read-only\n3 0-3 tmpfs\nskylake'
+	[[ $(tail -n 1 'o, o/machine') == "$top"/build/*bin/perf ]]
 }
 
-test_kernel_warning_is_reported() {
-	exits 125 "${vm[@]}" -- sh -c 'echo "WARNING: a made-up one" >/dev/kmsg'
-	grep -q 'WARNING: a made-up one' err
+test_terminal_loopback_and_crashing_programs() {
+	cc -static -x c -o BUG - <<'END'
+int main(int argc, char **argv)
+{
+	if (argc == 1)
+		__builtin_trap();
+	return *(volatile int *)(argc == 2 ? 0 : 1UL << 63);
+}
+END
+	cat >job <<'END'
+[ -t 0 ] && [ -t 1 ] && [ -t 2 ] && echo "terminal $(stty size </dev/tty)"
+read -r line; echo "read $line"
+cp BUG '/tmp/Oops: a'
+./BUG; '/tmp/Oops: a' segfault; ./BUG general protection
+echo "crashes $(dmesg | grep -cE 'traps: BUG|Oops: a.*segfault')"
+perl -MIO::Socket::INET -e '$server = IO::Socket::INET->new(Listen => 1, LocalAddr => "localhost");
+	IO::Socket::INET->new("localhost:" . $server->sockport)->print("over TCP\n");
+	print $server->accept->getline'
+seq -s ' ' 40000
+exit 3
+END
+	mkfifo keys
+	exec 3<>keys
+	echo typed >&3
+	SHELL=/bin/bash script -qec "stty rows 33 cols 77; stty -g >before; ${vm[*]@Q} -- sh job
+		echo \$? >status; stty -g >after" /dev/null <keys |
+		{ sed -u '/^over TCP/q' && late_reader; } | tr -d '\r' >out
+	same "$(<status)" 3
+	same "$(grep -E '^(terminal|read|crashes|over) ' out)" $'terminal 33 77\nread typed\ncrashes 3\nover TCP'
+	tail -n 1 out | cmp - <(seq -s ' ' 40000)
+	cmp before after
 }
 
-test_crash_is_reported() {
-	exits 125 "${vm[@]}" -- sh -c 'echo c >/proc/sysrq-trigger'
-	grep -q 'Kernel panic' err
-}
-
-test_failed_boot_is_reported() {
-	exits 125 "${vm[@]}" --append rdinit=/missing -- true
-	grep -q 'Kernel panic' err
-}
-
-# Store ring 3's branches through a debug store that is not mapped.
-test_bad_debug_store_access_is_reported() {
-	exits 125 "${vm[@]}" --cpus 1 -- perl -e 'open M, ">/dev/cpu/0/msr" or die;
+# The second stores ring 3's branches through a debug store that is not mapped.
+test_kernel_warning_and_bad_debug_store_are_reported() {
+	exits 125 "${vm[@]}" --cpus 1 -- perl -e 'system "echo WARNING: a made-up one >/dev/kmsg";
+		open M, ">/dev/cpu/0/msr" or die;
 		for ([0x600, 0x1000], [0x1d9, 0x2c0], [0x1d9, 0]) {
-			sysseek M, $$_[0], 0; syswrite M, pack("Q", $$_[1]) or die }'
+			sysseek M, $$_[0], 0; syswrite M, pack("Q", $$_[1]) or die }' < <(:)
+	grep -q 'WARNING: a made-up one' err
 	grep -q 'x86-pmu: .* unmapped' err
 }
 
+test_failed_boot_is_reported() {
+	exits 125 "${vm[@]}" --append rdinit=/missing -- true < <(yes)
+	grep -q 'Kernel panic' err
+}
+
+# Also the default command, and the order of two streams that go to one place.
+test_reader_leaves_early() {
+	echo 'cat /sys/bus/event_source/devices/cpu/caps/pmu_name
+		for n in 1 3; do echo $n >&2; echo $((n + 1)); done; trap "" PIPE; yes; sleep 1000' |
+		"${vm[@]}" --pmu sapphirerapids --icount 2>&1 | head -n 5 >out
+	same "${PIPESTATUS[1]}" 141
+	same "$(xargs <out)" 'sapphire_rapids 1 2 3 4'
+}
+
+test_debugger_stops_in_source_and_crash_is_reported() {
+	local status=0
+
+	"${vm[@]}" --gdb --pmu none -- sh -c 'test -d /sys/bus/event_source/devices/cpu ||
+		echo c >/proc/sysrq-trigger' >out 2>err &
+	timeout 60 sh -c 'until grep -qs "^gdb " err; do kill -0 $0 && sleep .2 || exit; done' $!
+	eval "timeout 300 $(grep '^gdb ' err) -batch -ex 'break perf_event_init' -ex continue -ex detach" >session 2>&1
+	wait $! || status=$?
+	grep -qE 'Breakpoint 1, perf_event_init .*kernel/events/core.c:[0-9]+' session
+	grep -qP '^\d+\t(?!in )' session
+	same $status 125
+	grep -q 'Kernel panic.*sysrq' err
+}
+
+# Nobody reads the pipe, and it is full.
 test_hang_times_out_and_leaves_nothing() {
-	exits 124 "${vm[@]}" --timeout 3 --append "marker=$$" -- sleep 1000
+	local status=0
+
+	mkfifo full
+	exec 3<>full
+	dd if=/dev/zero of=full oflag=nonblock bs=4096 2>/dev/null || :
+	timeout -s KILL 100 "${vm[@]}" --timeout 1 --append "marker=$$" -- sleep 1000 >full 2>full ||
+		status=$?
+	same $status 124
 	exits 1 pgrep -f "marker=$$"
+}
+
+# A stand-in for QEMU overfills the pipe, and then rings the relay's alarm.
+test_stalled_reader_times_out() {
+	local guest='open $port[$_], ">&=", 100 + $_ and syswrite $port[$_], "h" for 0 .. 2;
+		syswrite $port[1], pack("SSa30000", 30000, 0, "") for 1 .. 3;
+		kill ALRM => getppid; sleep 1000'
+	local relay=(timeout -s KILL 100 "$top/build/bin/relay-host" none 0 perl -e "$guest")
+
+	"${relay[@]}" | late_reader 2 >late &
+	mkfifo unread
+	exec 3<>unread
+	exits 124 sh -c '"$@" >unread' sh "${relay[@]}"
+	wait $!
+	same "$(wc -c <late)" 90000
+	exits 125 sh -c '"$@" >/dev/full' sh "${relay[@]}"
+	grep -q 'standard output: No space' errors
 }
 
 test_killed_runner_leaves_nothing() {
 	TMPDIR=$PWD "${vm[@]}" --append "marker=$$" -- sleep 1000 &
 	timeout 120 sh -c 'until pgrep -f "^[^ ]*qemu-system.*$0"; do sleep .2; done' "marker=$$"
 	kill -KILL $!
-	timeout 20 sh -c 'while pgrep -f "^[^ ]*qemu-system.*$0"; do sleep .2; done' "marker=$$"
+	timeout 20 sh -c 'while pgrep -f "^[^ ]*(qemu-system|relay-host).*$0"; do sleep .2; done' "marker=$$"
 } >/dev/null 2>&1
-
-test_two_at_once() {
-	"${vm[@]}" --pmu none -- ls /sys/bus/event_source/devices >pmus &
-	echo 'cat /sys/bus/event_source/devices/cpu/caps/pmu_name' |
-		"${vm[@]}" --pmu sapphirerapids --icount >name
-	wait $!
-	same "$(<name)" sapphire_rapids
-	same "$(grep -xE 'cpu|software' pmus)" software
-}
 
 test_bad_options_are_refused() {
 	local options
