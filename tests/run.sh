@@ -9,9 +9,10 @@ run=(make -s -C "$top" run)
 
 test_example_has_whole_stacks() {
 	exits 0 "${run[@]}"
-	grep -A 8 '\] longest_match' out | grep -q worker
+	grep -A 8 '\] sqlite3VdbeExec' out | grep -q sqlite3_step
+	same "$(grep -E ' - +- *$' out)" ''
 	grep -E '^([1-9][0-9]+) of \1 samples' out
-	grep -q '<title>longest_match (' "$top/build/results/run-patched/flame.svg"
+	grep -q '<title>sqlite3VdbeExec (' "$top/build/results/run-patched/flame.svg"
 }
 
 test_command_stays_text() {
