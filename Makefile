@@ -8,16 +8,17 @@ override LINUX_TARBALL := $(value LINUX_TARBALL)
 override QEMU_TARBALL := $(value QEMU_TARBALL)
 export LINUX_TARBALL QEMU_TARBALL
 export USER_TREE := $(value LINUX)
+export SERIES_TOPIC := $(value TOPIC)
 export USER_CONFIG := $(value CONFIG)
 export SOAK_MINUTES := $(value MINUTES)
 export SOAK_SEED := $(value SEED)
-unexport CMD T LINUX CONFIG MINUTES DEBUG STOCK
+unexport CMD T TOPIC LINUX CONFIG MINUTES DEBUG STOCK
 
 on = $(if $(filter-out 0 no,$(1)),$(2))
 debug := $(call on,$(DEBUG),--debug)
 
 .PHONY: help all run test test-stock test-slow soak coverage bench lint check-builds
-.PHONY: check-series tree export status series apply deb dist clean
+.PHONY: check-series tree export status topics series apply deb dist clean
 .NOTPARALLEL:
 
 help: ## this list
@@ -47,14 +48,14 @@ coverage: ## line coverage of our files; T=kernel, perf or qemu for one part
 bench: ## measure stock beside patched; T=name for some
 	@scripts/bench "$$TEST_PATTERN"
 
-lint: ## checkpatch, W=1, sparse and shellcheck
+lint: ## checkpatch, W=1, sparse, shellcheck, and that each topic applies alone
 	@scripts/lint
 
 check-builds: ## compile the changed files in other configurations; T=name for some
 	@scripts/check-builds "$$TEST_PATTERN"
 
-check-series: ## git am, then build each patch, other configurations and the docs
-	@scripts/check-series "$$TEST_PATTERN"
+check-series: ## build each patch and topic, and the docs; T=check or TOPIC=name for a part
+	@scripts/check-series "$$TEST_PATTERN" "$$SERIES_TOPIC"
 
 tree: ## make git work trees in build/linux and build/qemu
 	@scripts/fetch packages && scripts/tree sync linux && scripts/tree sync qemu
@@ -65,11 +66,17 @@ export: ## write their commits back to the repository
 status: ## fail if they hold anything that is not exported
 	@scripts/tree status linux; s=$$?; scripts/tree status qemu && exit $$s
 
-series: tree ## write mailable patches to build/series/
-	@scripts/tree mail linux && scripts/tree mail qemu
+topics: ## list the topics of the Linux series
+	@scripts/tree topics linux
 
-apply: ## commit the series to your own git tree: LINUX=dir
-	@scripts/apply "$$USER_TREE"
+series: ## write mails to build/series/; TOPIC=name for one, LINUX=dir for a base-commit
+	@scripts/fetch packages
+	@if [ "$$USER_TREE" ]; then scripts/apply --mail "$$USER_TREE" "$$SERIES_TOPIC"; \
+	else scripts/tree mail linux "$$SERIES_TOPIC"; fi
+	@[ "$$SERIES_TOPIC" ] || scripts/tree mail qemu
+
+apply: ## commit the series to your own git tree: LINUX=dir; TOPIC=name for one
+	@scripts/apply "$$USER_TREE" "$$SERIES_TOPIC"
 
 deb: ## kernel and perf packages in build/deb/: CONFIG=file
 	@scripts/deb "$$USER_CONFIG"
