@@ -307,6 +307,8 @@ export_patch() {
 export_series() {
 	local out=$1 folder=$1/patches commit author date slug subject body changes path paths
 	local -A in_base=() needs=()
+	# git diff-tree reads the index each time, and has no use for it here.
+	local -x GIT_INDEX_FILE=$out/no-index
 
 	[[ -z $(git rev-list --merges base..HEAD) ]] || die "$work has a merge; a series is linear"
 	mkdir -p "$out/patches" "$out/files"
