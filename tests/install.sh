@@ -10,7 +10,7 @@ linux=(git -C "$top/build/linux")
 # A user's tree, with only the upstream files that the series changes.
 set_up() {
 	tree="$PWD/my \$linux's tree"
-	mapfile -t changed < <("${linux[@]}" diff --name-only --diff-filter=M base series/stored)
+	mapfile -t changed < <("${linux[@]}" diff --name-only --no-renames --diff-filter=MD base series/stored)
 	git init -q "$tree"
 	"${linux[@]}" archive base "${changed[@]}" | tar -xC "$tree"
 	git -C "$tree" config user.name tester
@@ -42,11 +42,27 @@ test_apply_commits_each_patch() {
 	echo unrelated >"$tree/notes"
 	exits 0 "${make[@]}" apply LINUX="$tree"
 	same "$(git -C "$tree" log --format=%B | head -n -2)" \
-		"$("${linux[@]}" log --format=%B base..series/stored)"
-	mapfile -t changed < <("${linux[@]}" diff --name-only base series/stored)
+		"$("${linux[@]}" log --format=%B base..series/stored -- .)"
+	mapfile -t changed < <("${linux[@]}" diff --name-only --no-renames base series/stored)
 	same "$(git -C "$tree" ls-tree -r HEAD)" "$("${linux[@]}" ls-tree -r series/stored "${changed[@]}")"
 	same "$(git -C "$tree" status --short)" '?? notes'
 	refused 'does not apply'
+}
+
+test_apply_one_topic_and_then_another() {
+	set_up
+	base=$(git -C "$tree" rev-parse HEAD)
+	exits 0 "${make[@]}" topics
+	grep '^fix-wakeups ' out
+	exits 0 "${make[@]}" series LINUX="$tree" TOPIC=fix-wakeups
+	grep -x "base-commit: $base" "$top"/build/series/linux/0000-*
+	same "$(git -C "$tree" rev-parse HEAD)" "$base"
+	exits 0 "${make[@]}" apply LINUX="$tree" TOPIC=fix-wakeups
+	exits 0 "${make[@]}" apply LINUX="$tree" TOPIC=fix-ds
+	same "$(git -C "$tree" log --reverse --format=%s "$base"..)" \
+		"$("${linux[@]}" log --reverse --format=%s base..series/stored |
+			awk '/^TOPIC: / { on = $2 ~ /^(test-lib|fix-wakeups|fix-ds)$/; next } on')"
+	TOPIC='no such' refused "no topic 'no such'"
 }
 
 test_apply_names_the_patch_that_conflicts() {

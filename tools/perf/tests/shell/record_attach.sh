@@ -2,12 +2,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # perf record -p follows every thread exactly once (exclusive)
 
-libdir=$(realpath "$(dirname "$0")"/lib)
 # shellcheck source=lib/expect.sh
-. "$libdir"/expect.sh
+. "$(dirname "$0")"/lib/expect.sh
 
-type -P cc > /dev/null || skip "no compiler"
-cc -pthread -o churn "$libdir"/thread_churn.c || skip "cannot build the target"
+"$PERF_WORKLOADS" test --list-workloads | grep -qx thread_churn ||
+	skip "$PERF_WORKLOADS has no thread_churn workload"
 
 record=(perf record -B --no-bpf-event -o data -c 1 -d)
 "${record[@]}" -e page-faults:u true 2> log || skip "cannot record"
@@ -15,7 +14,7 @@ record=(perf record -B --no-bpf-event -o data -c 1 -d)
 # start IDLE RELAYS LIFE_US
 start() {
 	rm -f out data
-	./churn "$@" > out &
+	"$PERF_WORKLOADS" test -w thread_churn "$@" > out &
 	pid=$!
 	await grep -qs ready out
 }

@@ -13,8 +13,8 @@ taskset -c 0 taskset -c 1 true || skip "needs CPUs 0 and 1"
 
 # Some tens of periods on each CPU, in the same loop
 cat > work <<'EOF'
-taskset -c 0 perf test -w brstack 100000
-taskset -c 1 perf test -w brstack 200000
+taskset -c 0 "$PERF_WORKLOADS" test -w brstack 100000
+taskset -c 1 "$PERF_WORKLOADS" test -w brstack 200000
 EOF
 
 # samples OPTIONS...: set on0 and on1 to the samples that each CPU took in the loop.

@@ -25,15 +25,9 @@ tmp=$(mktemp -d /tmp/__perf_test.stat_task_cpus.XXXXX)
 trap 'rm -rf "$tmp"' EXIT
 err=0
 
-# One process does the same work on each of the two CPUs.
-cat > "$tmp/work" << 'END'
-for cpu; do
-	taskset -pc "$cpu" $$ > /dev/null
-	i=0
-	while [ $i -lt 3000 ]; do i=$((i + 1)); done
-done
-END
-workload=(sh "$tmp/work" "${cpus[0]}" "${cpus[1]}")
+# One process runs on each of the two CPUs in turn.
+workload=(taskset -c "${cpus[0]}" taskset -c "${cpus[1]}"
+	  "${PERF_WORKLOADS:-perf}" test -w noploop 0.1)
 
 # task-clock counts the time for which it runs and is never multiplexed, so its
 # value must be its running time. $2 is the column of the value in the file $3.

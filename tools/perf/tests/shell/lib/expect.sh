@@ -9,6 +9,10 @@ cd "$tmp" || exit 1
 export PERF_CONFIG=/dev/null LC_ALL=C
 failures=0
 
+# The perf that runs "test -w", as a name in PATH or an absolute path. The one
+# under test may be too old to have the workload.
+export PERF_WORKLOADS=${PERF_WORKLOADS:-perf}
+
 cleanup() {
 	jobs -p | xargs -r kill -KILL 2> /dev/null
 	rm -rf "$tmp"
