@@ -10,7 +10,8 @@ linux=(git -C "$top/build/linux")
 # A user's tree, with only the upstream files that the series changes.
 set_up() {
 	tree="$PWD/my \$linux's tree"
-	mapfile -t changed < <("${linux[@]}" diff --name-only --no-renames --diff-filter=MD base series/stored)
+	mapfile -t touched < <("${linux[@]}" log --format= --name-only --no-renames base..series/stored | sort -u)
+	mapfile -t changed < <("${linux[@]}" ls-tree --name-only base -- "${touched[@]}")
 	git init -q "$tree"
 	"${linux[@]}" archive base "${changed[@]}" | tar -xC "$tree"
 	git -C "$tree" config user.name tester
@@ -43,8 +44,7 @@ test_apply_commits_each_patch() {
 	exits 0 "${make[@]}" apply LINUX="$tree"
 	same "$(git -C "$tree" log --format=%B | head -n -2)" \
 		"$("${linux[@]}" log --format=%B base..series/stored -- .)"
-	mapfile -t changed < <("${linux[@]}" diff --name-only --no-renames base series/stored)
-	same "$(git -C "$tree" ls-tree -r HEAD)" "$("${linux[@]}" ls-tree -r series/stored "${changed[@]}")"
+	same "$(git -C "$tree" ls-tree -r HEAD)" "$("${linux[@]}" ls-tree -r series/stored "${touched[@]}")"
 	same "$(git -C "$tree" status --short)" '?? notes'
 	refused 'does not apply'
 }
