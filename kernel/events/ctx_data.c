@@ -20,6 +20,7 @@
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
+#include "call_stack.h"
 #include "internal.h"
 
 /*
@@ -175,6 +176,8 @@ int perf_ctx_data_attach(struct perf_event *event)
 	if (!(event->attach_state & PERF_ATTACH_TASK_DATA))
 		return 0;
 
+	if (borrows_call_stack(event))
+		cache = perf_call_stack_cache();
 	if (!cache)
 		return -ENOMEM;
 
@@ -253,11 +256,10 @@ void perf_ctx_data_request(void)
 	set_notify_resume(current);
 }
 
-/* The cache from which current is to get data, or NULL if it needs none. */
-static struct kmem_cache *current_needs_from(void)
+/* The cache from which @task is to get data, or NULL if it needs none. */
+static struct kmem_cache *task_needs_from(struct task_struct *task)
 {
-	if (ctx_data_of(current) || (current->flags & PF_EXITING) ||
-	    !task_is_watched(current))
+	if (ctx_data_of(task) || (task->flags & PF_EXITING) || !task_is_watched(task))
 		return NULL;
 
 	return driver_cache;
@@ -270,7 +272,7 @@ void __perf_ctx_data_resume(void)
 	WRITE_ONCE(current->perf_ctx_data_wanted, false);
 
 	scoped_guard(spinlock, &ctx_data_lock)
-		cache = current_needs_from();
+		cache = task_needs_from(current);
 	if (!cache)
 		return;
 
@@ -287,8 +289,35 @@ void __perf_ctx_data_resume(void)
 
 	/* The last event may have gone meanwhile, and its reaper with it. */
 	guard(spinlock)(&ctx_data_lock);
-	if (current_needs_from() == cache)
+	if (task_needs_from(current) == cache)
 		ctx_data_install(current, no_free_ptr(cd));
+}
+
+/**
+ * perf_ctx_data_fork - give a watched child data before it first runs
+ * @child: the new task of current
+ * @fill: stores the state that it starts with
+ *
+ * Without memory the child starts like any other task, with no state.
+ */
+void perf_ctx_data_fork(struct task_struct *child, void (*fill)(void *data))
+{
+	struct kmem_cache *cache;
+
+	scoped_guard(spinlock, &ctx_data_lock)
+		cache = task_needs_from(child);
+	if (!cache)
+		return;
+
+	struct perf_ctx_data *cd __free(ctx_data_free) = ctx_data_alloc(cache);
+	if (!cd)
+		return;
+
+	fill(cd->data);
+
+	guard(spinlock)(&ctx_data_lock);
+	if (task_needs_from(child) == cache)
+		ctx_data_install(child, no_free_ptr(cd));
 }
 
 /* The saved state describes the old image. Interrupts are off. */

@@ -62,6 +62,7 @@ static int open_dummy(const struct perf_event_attr *like, int cpu)
 		.wakeup_watermark = like->wakeup_watermark,
 		.write_backward	  = like->write_backward,
 		.use_clockid	  = like->use_clockid,
+		.stack_delta	  = like->stack_delta,
 		.clockid	  = like->clockid,
 	};
 	int fd;
@@ -231,14 +232,20 @@ static int map_sinks(struct percpu_output *output, struct evlist *evlist, struct
 		     struct perf_evlist_mmap_ops *ops, struct perf_mmap_param *mp, int holder)
 {
 	struct perf_evlist *core = evlist__core(evlist);
-	bool backward = evsel->core.attr.write_backward;
+	struct perf_event_attr like = evsel->core.attr;
+	bool backward = like.write_backward;
+	struct evsel *other;
+
+	/* The event that maps a ring buffer decides whether it takes such stacks. */
+	evlist__for_each_entry(evlist, other)
+		like.stack_delta |= other->core.attr.stack_delta && !backward;
 
 	mp->prot = backward ? PROT_READ : PROT_READ | PROT_WRITE;
 
 	for (int idx = 0; idx < core->nr_mmaps; idx++) {
 		struct perf_cpu cpu = perf_cpu_map__cpu(core->all_cpus, idx);
 		struct perf_mmap *map = ops->get(core, backward, idx);
-		int fd = map ? open_dummy(&evsel->core.attr, cpu.cpu) : -1;
+		int fd = map ? open_dummy(&like, cpu.cpu) : -1;
 
 		if (fd < 0)
 			return -1;

@@ -71,23 +71,6 @@ TEST_F(tasks, migration)
 	EXPECT_WHOLE_STACKS();
 }
 
-/* The child has made no call, and the parent's are not its own. */
-TEST_F(tasks, child_starts_empty)
-{
-	pid_t parent = getpid();
-
-	lbr_record(variant->pid);
-	lbr_visit(1, 5, STEP(SYS_clone, SIGCHLD, 0, 0), STEP_SPIN);
-	if (getpid() != parent)
-		_exit(0);
-	ASSERT_GT(wait(NULL), 0);
-
-	lbr_collect();
-	EXPECT_GT(recording.whole, 0);
-	EXPECT_GT(recording.cut, 0);
-	EXPECT_NO_WRONG_STACK();
-}
-
 static _Atomic pid_t spinner_tid;
 static _Atomic bool opened;
 

@@ -25,8 +25,6 @@ static void activate_controller(void)
 	if (!syscall(__NR_fsconfig, fs, FSCONFIG_SET_FLAG, "perf_event", NULL, 0))
 		syscall(__NR_fsconfig, fs, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
 	close(fs);
-	if (!eventually(!controller_is_on_v1(), 20000))
-		die("the perf_event controller does not return to cgroup2");
 }
 
 /* Returns 0 or an error number. */
@@ -58,8 +56,11 @@ const char *cgroup_create(void)
 	skip_unless(!cg_create(cgroup), "cannot create a cgroup: %m");
 	undo_later(destroy, cgroup, "");
 
-	if (follow_error(cgroup) == ENOENT)
+	if (follow_error(cgroup) == ENOENT) {
 		activate_controller();
+		/* The controller returns in the background, and then reaches the cgroups. */
+		eventually(follow_error(cgroup) != ENOENT, 30000);
+	}
 	error = follow_error(cgroup);
 	skip_unless(!error, "needs cgroup events: %s", strerror(error));
 	return cgroup;

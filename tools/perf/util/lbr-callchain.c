@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Turn a sample with an LBR call stack into an ordinary call chain.
+ *
+ * A precise sample has two moments. Its address comes from PEBS, and its chain,
+ * registers and stack from the interrupt, some instructions later. The LBR is
+ * from either, depending on the CPU.
+ */
+#include "lbr-callchain.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <linux/bits.h>
+#include <linux/kernel.h>
+
+#include "../../arch/x86/include/uapi/asm/perf_regs.h"
+#include "branch.h"
+#include "code-insn.h"
+#include "event.h"
+#include "perf_regs.h"
+#include "sample.h"
+#include "tail-call.h"
+#include "user-stack.h"
+
+/* How many calls the code may have made between the two moments. */
+#define MAX_SKID_CALLS	4
+
+static u64 nr_stacks, nr_whole, nr_copied;
+
+static void read_stack_copy(struct perf_sample *sample, struct frame_state *state)
+{
+	static const int by_dwarf_number[] = {
+		PERF_REG_X86_AX, PERF_REG_X86_DX, PERF_REG_X86_CX, PERF_REG_X86_BX,
+		PERF_REG_X86_SI, PERF_REG_X86_DI, PERF_REG_X86_BP, PERF_REG_X86_SP,
+		PERF_REG_X86_R8, PERF_REG_X86_R9, PERF_REG_X86_R10, PERF_REG_X86_R11,
+		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14, PERF_REG_X86_R15,
+	};
+	struct regs_dump *regs = sample->user_regs;
+
+	if (!regs || !regs->regs || !sample->user_stack.size ||
+	    regs->abi != PERF_SAMPLE_REGS_ABI_64)
+		return;
+
+	for (size_t i = 0; i < ARRAY_SIZE(by_dwarf_number); i++) {
+		if (!perf_reg_value(&state->regs[i], regs, by_dwarf_number[i]))
+			state->known |= BIT(i);
+	}
+
+	if (state->known & BIT(FRAME_REG_SP)) {
+		state->stack = sample->user_stack.data;
+		state->stack_start = state->regs[FRAME_REG_SP];
+		state->stack_size = sample->user_stack.size;
+	}
+}
+
+static bool calls_directly(struct maps *maps, struct code_func *func, struct code_func *callee)
+{
+	struct code_insn insn;
+
+	for (u64 at = func->start; at < func->end && elf_code__insn(func->code, at, &insn);
+	     at += insn.len) {
+		if (insn.op == CODE_OP_CALL && insn.target &&
+		    tail_call__reaches(maps, func->code, insn.target, callee) == REACH_YES)
+			return true;
+	}
+	return false;
+}
+
+/* Put @ip in the place of the first @drop frames. */
+static void replace_top(struct user_stack *stack, unsigned int drop, u64 ip)
+{
+	unsigned int keep = min(stack->nr_frames - drop, stack->max_frames - 1);
+
+	memmove(stack->frames + 1, stack->frames + drop, keep * sizeof(ip));
+	stack->frames[0] = ip;
+	stack->nr_frames = keep + 1;
+}
+
+/* The stack at @ip, from one that has been walked from the later @late_ip. */
+static void undo_skid(struct user_stack *stack, u64 ip, u64 late_ip)
+{
+	struct place early = place__find(stack->maps, ip), late = place__find(stack->maps, late_ip);
+	struct code_func *func = place__func(&early), *late_func = place__func(&late);
+	struct code_insn insn = {};
+	unsigned int first;
+
+	if (early.code)
+		elf_code__insn(early.code, early.addr, &insn);
+
+	/* The function has returned, and nothing more has happened. */
+	if (insn.op == CODE_OP_RET && late.code) {
+		u64 call = elf_code__call_before(late.code, late.addr);
+
+		if (call) {
+			stack->frames[0] -= late.addr - call;
+			replace_top(stack, 0, ip);
+			return;
+		}
+	}
+
+	/* It is still running, or has made calls. */
+	first = stack->nr_frames > 1 && stack->frames[1] == ip;
+	for (unsigned int i = first; i < stack->nr_frames && i <= MAX_SKID_CALLS; i++) {
+		struct place frame = place__find(stack->maps, stack->frames[i]);
+
+		if (place__func(&frame) == func && frame.code == early.code) {
+			replace_top(stack, i + 1, ip);
+			return;
+		}
+	}
+
+	/* It has made a tail call. */
+	if (func && late_func &&
+	    (insn.op == CODE_OP_JUMP || insn.op == CODE_OP_BRANCH || insn.op == CODE_OP_JUMP_SLOT ||
+	     (insn.op == CODE_OP_JUMP_ANY && early.rule->is_bare))) {
+		if (late.addr == late_func->start || insn.target == late.addr ||
+		    tail_call__reaches(stack->maps, early.code, early.addr,
+				       late_func) == REACH_YES) {
+			replace_top(stack, 1, ip);
+			return;
+		}
+	}
+
+	/* It has returned, and its caller has gone on. */
+	if (func && late_func && insn.op != CODE_OP_CALL &&
+	    calls_directly(stack->maps, late_func, func)) {
+		replace_top(stack, 0, ip);
+		return;
+	}
+
+	/* Only the LBR can help, if it is from the same moment or from just after a call. */
+	if (stack->nr_lbr && stack->lbr->from == ip) {
+		stack->lbr++;
+		stack->nr_lbr--;
+	}
+	stack->fp_is_late = true;
+	user_stack__walk(stack, ip);
+}
+
+/**
+ * lbr_callchain__build - Make the call chain of a sample with an LBR call stack.
+ * @maps: Those of the sample's process.
+ * @sample: Has a call chain and a branch stack, and may have a copy of the stack.
+ *
+ * A user frame is given by an address within its call instruction.
+ *
+ * Return: a chain that is valid until the next call, or NULL if the sample's own
+ * has no user part to replace.
+ */
+struct ip_callchain *lbr_callchain__build(struct maps *maps, struct perf_sample *sample)
+{
+	static u64 room[1 + LBR_CALLCHAIN_MAX];
+	struct ip_callchain *from = sample->callchain, *to = (struct ip_callchain *)room;
+	bool in_user = sample->cpumode == PERF_RECORD_MISC_USER && sample->ip;
+	struct user_stack stack = { .maps = maps };
+	u64 user = 0, ip;
+
+	while (user < from->nr && from->ips[user] != PERF_CONTEXT_USER)
+		user++;
+	if (user + 1 >= from->nr || user > LBR_CALLCHAIN_MAX / 2)
+		return NULL;
+
+	to->nr = in_user ? 0 : user;
+	memcpy(to->ips, from->ips, to->nr * sizeof(u64));
+	if (!user && sample->cpumode == PERF_RECORD_MISC_KERNEL && sample->ip &&
+	    !sample->evsel->core.attr.exclude_callchain_kernel) {
+		to->ips[to->nr++] = PERF_CONTEXT_KERNEL;
+		to->ips[to->nr++] = sample->ip;
+	}
+	to->ips[to->nr++] = PERF_CONTEXT_USER;
+
+	ip = from->ips[user + 1];
+	stack.fp = (const u64 *)&from->ips[user + 2];
+	stack.nr_fp = from->nr - user - 2;
+	stack.lbr = perf_sample__branch_entries(sample);
+	stack.nr_lbr = sample->branch_stack->nr;
+	stack.frames = (u64 *)&to->ips[to->nr];
+	stack.max_frames = LBR_CALLCHAIN_MAX - to->nr;
+	read_stack_copy(sample, &stack.state);
+
+	user_stack__walk(&stack, ip);
+	if (in_user && sample->ip != ip)
+		undo_skid(&stack, sample->ip, ip);
+
+	nr_stacks++;
+	nr_whole += stack.is_whole;
+	nr_copied += !!stack.state.stack;
+	to->nr += stack.nr_frames;
+	return to;
+}
+
+/* What to tell the user about the stacks so far, for free(), or NULL. */
+char *lbr_callchain__advice(void)
+{
+	double early = nr_stacks ? 100.0 * (nr_stacks - nr_whole) / nr_stacks : 0;
+	char *advice;
+
+	if (early < 1 ||
+	    asprintf(&advice, "%.0f%% of the call stacks end early. %s", early,
+		     nr_copied ? "A larger size, as in '-g lbr+dwarf,65528', may complete them." :
+				 "'perf record -g lbr+dwarf' completes them.") < 0)
+		return NULL;
+
+	return advice;
+}
