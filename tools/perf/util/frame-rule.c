@@ -22,6 +22,15 @@
 /* The dynamic loader's entry code has neither a size nor a frame description. */
 #define ENTRY_CODE_SIZE	96
 
+/* Go gives the functions that are written in assembly a suffix. */
+static bool is_named(const struct code_func *func, const char *name)
+{
+	size_t len = strlen(name);
+
+	return func->name && !strncmp(func->name, name, len) &&
+	       (!func->name[len] || !strcmp(func->name + len, ".abi0"));
+}
+
 static bool is_root_function(const struct code_func *func)
 {
 	static const char * const names[] = {
@@ -33,11 +42,8 @@ static bool is_root_function(const struct code_func *func)
 	if (func->start == func->code->entry)
 		return true;
 
-	for (size_t i = 0; func->name && i < ARRAY_SIZE(names); i++) {
-		size_t len = strlen(names[i]);
-
-		if (!strncmp(func->name, names[i], len) &&
-		    (!func->name[len] || !strcmp(func->name + len, ".abi0")))
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (is_named(func, names[i]))
 			return true;
 	}
 	return false;
@@ -65,7 +71,8 @@ static void frame_rule__read_cfi(struct frame_rule *rule)
 			rule->saved |= BIT(reg);
 	}
 
-	rule->is_root |= !(rule->saved & BIT(FRAME_REG_IP));
+	rule->is_last = !(rule->saved & BIT(FRAME_REG_IP));
+	rule->is_root |= rule->is_last;
 	rule->is_bare = cfa_is(rule->cfi, FRAME_REG_SP, 8);
 
 	if (cfa_is(rule->cfi, FRAME_REG_BP, 16))
@@ -124,10 +131,13 @@ struct frame_rule *elf_code__rule(struct elf_code *code, u64 addr)
 	rule->is_root = rule->func ? is_root_function(rule->func) :
 				     addr - code->entry < ENTRY_CODE_SIZE;
 
-	if (code->cfi && !dwarf_cfi_addrframe(code->cfi, addr, &rule->cfi))
+	if (code->cfi && !dwarf_cfi_addrframe(code->cfi, addr, &rule->cfi)) {
 		frame_rule__read_cfi(rule);
-	else if (code->is_go && rule->func)
+	} else if (code->is_go && rule->func) {
 		rule->fp = go_frame_pointer(rule->func, addr);
+		/* A new thread still has the frame pointer of the one that made it. */
+		rule->is_last = is_named(rule->func, "runtime.mstart");
+	}
 
 	return rule;
 }

@@ -26,7 +26,8 @@ enum frame_fp {
  * @cfi:	the call frame information there, or NULL
  * @saved:	the registers for which @cfi has a rule
  * @fp:		see above
- * @is_root:	a thread's own code starts here, or nothing lies beyond
+ * @is_root:	a thread's own code starts here, or further in
+ * @is_last:	nothing lies beyond
  * @is_signal:	this is the code to which a signal handler returns
  * @is_bare:	the stack pointer points to the return address
  * @call:	for frame_rule__call()
@@ -37,6 +38,7 @@ struct frame_rule {
 	u32			saved;
 	enum frame_fp		fp;
 	bool			is_root;
+	bool			is_last;
 	bool			is_signal;
 	bool			is_bare;
 	s8			call;

@@ -168,9 +168,13 @@ struct ip_callchain *lbr_callchain__build(struct maps *maps, struct perf_sample 
 		to->ips[to->nr++] = PERF_CONTEXT_KERNEL;
 		to->ips[to->nr++] = sample->ip;
 	}
-	to->ips[to->nr++] = PERF_CONTEXT_USER;
 
+	/* Late in exec, the user registers are still those of the old program. */
 	ip = from->ips[user + 1];
+	if (to->nr && !sample->branch_stack->nr && !place__find(maps, ip).mapped)
+		return to;
+
+	to->ips[to->nr++] = PERF_CONTEXT_USER;
 	stack.fp = (const u64 *)&from->ips[user + 2];
 	stack.nr_fp = from->nr - user - 2;
 	stack.lbr = perf_sample__branch_entries(sample);

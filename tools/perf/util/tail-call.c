@@ -28,12 +28,14 @@
  * struct func_jumps - the ways out of a function that leave no frame behind
  * @search:	the last search that came here
  * @anywhere:	one of them is an indirect tail call
+ * @leaps:	the function loads the stack pointer
  * @nr:		the number of @to
  * @to:		the others, as CODE_OP_JUMP or CODE_OP_JUMP_SLOT
  */
 struct func_jumps {
 	unsigned int		search;
 	bool			anywhere;
+	bool			leaps;
 	unsigned int		nr;
 	struct code_insn	to[];
 };
@@ -104,6 +106,7 @@ static struct func_jumps *find_jumps(struct code_func *func)
 
 	/* The jump of longjmp() and its kin is just what leaves dead frames. */
 	jumps->anywhere = !ok || (indirect && !switches_stack);
+	jumps->leaps = switches_stack;
 	return jumps;
 }
 
@@ -208,6 +211,8 @@ static void follow_func(struct search *search, struct code_func *func)
 
 	if (!jumps || jumps->anywhere)
 		found(search, REACH_MAYBE);
+	else if (jumps->leaps)
+		found(search, REACH_LEAP);
 	if (!jumps || jumps->search == search->id)
 		return;
 

@@ -10,6 +10,7 @@ struct maps;
 
 enum reach {
 	REACH_NO,
+	REACH_LEAP,	/* no, but it leads to longjmp() or the like */
 	REACH_MAYBE,	/* through a jump whose target is not known */
 	REACH_YES,
 };

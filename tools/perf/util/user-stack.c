@@ -22,12 +22,16 @@
 #include "tail-call.h"
 
 #define MAX_CALL_SIZE	15
+#define MAX_LBR		32
 
 /* How far to look up the stack for the return address of an LBR entry. */
 #define MAX_SCAN	4096
 
 /* A function is in doubt if the LBR is wrong there once in this many times. */
 #define DOUBT_RATE	128
+
+/* How often it must have been right there, in a program that has dead entries. */
+#define PROBATION	48
 
 struct walk {
 	struct user_stack		*stack;
@@ -39,6 +43,13 @@ struct walk {
 	bool				fp_is_good;
 	/* Code with no description has been seen to keep frame pointers. */
 	bool				fp_is_kept;
+	/* The steps that rest on the LBR alone */
+	struct lbr_step {
+		struct code_func	*func;
+		enum reach		reach;
+		unsigned int		nr_frames;
+	} steps[MAX_LBR];
+	unsigned int			nr_steps;
 };
 
 struct place place__find(struct maps *maps, u64 ip)
@@ -85,41 +96,73 @@ static enum reach lbr_reaches(const struct walk *walk, const struct place *frame
 	return tail_call__reaches(walk->stack->maps, callee.code, callee.addr, func ?: &nowhere);
 }
 
-/*
- * Dead entries lie on top of that of a function that is still running. They pass
- * for its own if the function is recursive, or if their target can jump anywhere.
- * The sample cannot tell. But where that happens, other samples find entries that
- * plainly do not fit, so the rate of those says whether to take the risk.
- */
-static bool lbr_is_credible(struct walk *walk, struct code_func *func, enum reach reach)
+static void learn(const struct walk *walk, struct code_func *func, enum reach reach)
 {
-	struct func_history *own, *all;
+	struct func_history *own = &func->history, *all = &func->code->history;
 
-	if (!func)
-		return reach != REACH_NO;
-
-	own = &func->history;
-	all = &func->code->history;
 	own->recursive |= own->last_walk == walk->id;
 	own->last_walk = walk->id;
 
 	/* The first frame also fails to fit when the interrupt comes late. */
-	if (walk->stack->nr_frames > 1) {
-		own->visits++;
-		own->seams += reach == REACH_NO;
-		all->visits += all->last_walk != walk->id;
-		all->last_walk = walk->id;
-		all->seams += reach == REACH_NO;
+	if (walk->stack->nr_frames == 1)
+		return;
+
+	own->visits++;
+	own->seams += reach == REACH_NO;
+	all->visits += all->last_walk != walk->id;
+	all->last_walk = walk->id;
+	all->seams += reach == REACH_NO;
+}
+
+static bool has_seams(const struct func_history *history)
+{
+	return (u64)history->seams * DOUBT_RATE > history->visits;
+}
+
+/*
+ * Dead entries lie on top of that of a function that is still running. They pass
+ * for its own if the function is recursive, or if their target can jump anywhere.
+ * The sample cannot tell. But where that happens, there are also seams: entries
+ * that plainly do not fit. The rate of those says whether to take the risk. The
+ * entry of the leap itself does not count, as it never passes.
+ */
+static bool is_in_doubt(const struct lbr_step *step)
+{
+	const struct func_history *own = &step->func->history;
+
+	if (!own->recursive)
+		return step->reach == REACH_MAYBE && has_seams(own);
+
+	return has_seams(own) || (own->visits < PROBATION && has_seams(&step->func->code->history));
+}
+
+/* At the end of the walk, so that all of this sample counts as evidence. */
+static void cut_at_doubt(const struct walk *walk)
+{
+	for (unsigned int i = 0; i < walk->nr_steps; i++) {
+		if (is_in_doubt(&walk->steps[i])) {
+			walk->stack->nr_frames = walk->steps[i].nr_frames;
+			walk->stack->is_whole = false;
+			return;
+		}
 	}
+}
 
-	if (reach == REACH_NO)
+static bool lbr_fits(struct walk *walk, const struct place *callee)
+{
+	enum reach reach = lbr_reaches(walk, callee);
+	struct code_func *func = place__func(callee);
+
+	if (func)
+		learn(walk, func, reach);
+	if (reach < REACH_MAYBE)
 		return false;
-	if (reach == REACH_YES && !own->recursive)
-		return true;
 
-	/* In a program that has dead entries, a function must first prove clean. */
-	return own->visits >= (u64)DOUBT_RATE *
-	       (own->seams + (own->recursive && (u64)all->seams * DOUBT_RATE > all->visits));
+	if (func && walk->nr_steps < MAX_LBR)
+		walk->steps[walk->nr_steps++] = (struct lbr_step){
+			func, reach, walk->stack->nr_frames
+		};
+	return true;
 }
 
 static bool knows(const struct walk *walk, int reg)
@@ -258,8 +301,7 @@ static bool step_by_lbr(struct walk *walk, const struct place *frame, const stru
 {
 	bool keeps_fp = frame != callee || (frame->rule && frame->rule->fp == FRAME_FP_UNTOUCHED);
 
-	if (walk->lbr == walk->lbr_end ||
-	    !lbr_is_credible(walk, place__func(callee), lbr_reaches(walk, callee)))
+	if (walk->lbr == walk->lbr_end || !lbr_fits(walk, callee))
 		return false;
 
 	walk->state.known &= BIT(FRAME_REG_SP) | (keeps_fp ? BIT(FRAME_REG_BP) : 0);
@@ -314,7 +356,7 @@ void user_stack__walk(struct user_stack *stack, u64 ip)
 			stack->frames[stack->nr_frames++] = frame.ip;
 		if (frame.rule && frame.rule->is_root)
 			stack->is_whole = true;
-		if (frame.rule && frame.rule->cfi && !(frame.rule->saved & BIT(FRAME_REG_IP)))
+		if (frame.rule && frame.rule->is_last)
 			break;
 
 		if (!step_by_cfi(&walk, &frame, &caller) &&
@@ -327,4 +369,6 @@ void user_stack__walk(struct user_stack *stack, u64 ip)
 		inner = frame;
 		frame = caller;
 	}
+
+	cut_at_doubt(&walk);
 }

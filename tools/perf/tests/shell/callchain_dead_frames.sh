@@ -41,21 +41,10 @@ read_stacks
 expect_line "the program has a cold part" 'split\.cold' <(nm "$programs/stacks_jumps")
 check_jumps "with symbols"
 
-# Name the addresses that perf has found in the stripped program after those of its twin.
+# perf names the functions of the stripped program by address. Use the names of its twin.
 name_addresses() {
-	awk 'NR == FNR {
-			if ($2 ~ /^[tT]$/) {
-				start[++nr] = "x" $1
-				name[nr] = $3
-			}
-			next
-		}
-		/stacks_jumps_stripped\)$/ {
-			address = "x" substr("0000000000000000", length($1) + 1) $1
-			for (i = nr; i > 1 && start[i] > address; i--)
-				;
-			$0 = "\t" $1 " " name[i]
-		}
+	awk 'NR == FNR { name["0x" $1] = $3; next }
+		/stacks_jumps_stripped\)$/ && $2 in name { $0 = "\t" $1 " " name[$2] }
 		{ print }' <(nm -n "$programs/stacks_jumps") -
 }
 

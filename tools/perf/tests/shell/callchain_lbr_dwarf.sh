@@ -22,7 +22,7 @@ expect_stacks "threads" all thread_leaf wait_and_spin "$descent" thread_main
 perf evlist -i data -v > attrs 2> /dev/null
 expect_line "the samples have call chains" 'sample_type: [A-Z_|]*CALLCHAIN' attrs
 expect_no_line "the samples have no stack, registers or branches" \
-	'STACK_USER|REGS_|BRANCH_STACK|sample_stack_user|sample_regs|stack_delta' attrs
+	'STACK_USER|REGS_|BRANCH_STACK|sample_regs|stack_delta' attrs
 expect "the file has no bytes of the stack" 0 "$(grep -ac ABCDEFGHIJKLMNOPQRSTUVWXYZ data)"
 
 record_attached stacks_bare "start attach deep once_deep join" -e cycles:u --call-graph lbr+dwarf

@@ -70,7 +70,9 @@ report --children --sort symbol -g none > out
 for function in sites_leaf sites middle; do
 	read -r start size _ < <(nm -S "$programs/stacks_bare" | grep " $function$")
 	rows=$(awk -v from="0x$start" -v to="$(printf 0x%016x $((0x$start + 0x$size)))" '
-		$3 == "[.]" && "x" $4 >= "x" from && "x" $4 < "x" to { print $4, ($1 + 0 >= 90) }' out)
+		$3 == "[.]" && "x" $4 >= "x" from && "x" $4 < "x" to {
+			print $4, ($1 + 0 >= 90)
+		}' out)
 	expect "stripped: $function has one row, with all its samples" "0x$start 1" "$rows"
 done
 

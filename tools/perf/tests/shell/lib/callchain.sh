@@ -45,7 +45,8 @@ record_attached() {
 	"$programs/$program" $scenes < to > from &
 	exec 3> to 4< from
 	read -r _ <&4
-	record "$@" -p $! -- sh -c 'echo >&3; cat <&4'
+	# When the program ends, perf signals this shell, and would fail if it died.
+	record "$@" -p $! -- sh -c 'trap "" TERM; echo >&3; cat <&4'
 	exec 3>&- 4<&-
 	wait $!
 }

@@ -222,13 +222,14 @@ static int open_quiet_stacks(pid_t pid)
 	return must_open(lbr_frames_attr(quiet_attr(pid)), pid, lbr_cpu[0], -1);
 }
 
-/* Leave no counter to other events, and no rotation that would tidy up after them. */
+/* Leave no counter to other events, and few rotations that would tidy up after them. */
 static void take_all_counters(void)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_HARDWARE,
 						 PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
 
-	skip_unless(!setting_write(PMU_DIR "cpu/perf_event_mux_interval_ms", "1000000"),
+	/* The timer runs out even after the setting is back, and so delays later tests. */
+	skip_unless(!setting_write(PMU_DIR "cpu/perf_event_mux_interval_ms", "3000"),
 		    "cannot slow down rotation");
 	attr.pinned = 1;
 	for (int i = 0; i < COUNTERS; i++)

@@ -175,6 +175,8 @@ TEST_F(signals, full_lbr)
 
 	lbr_record_frames(variant->pid);
 	handle(SIGUSR1, handler, 0);
+	/* The first call of a library function is several frames deep. */
+	lbr_run(descend, NULL);
 	lbr_run(descend, (void *)(LBR_MAX_ENTRIES + 5));
 	ASSERT_TRUE(lbr_frames_are(BEFORE, FRAMES(lbr_leaf, descend), true));
 

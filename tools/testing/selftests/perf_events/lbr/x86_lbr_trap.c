@@ -50,11 +50,22 @@ FIXTURE_SETUP(debug)
 
 NO_TEARDOWN(debug)
 
+/* A context switch wipes plain branches, so one sample that has the calls will do. */
+static bool has_new_branches(void)
+{
+	for_each_stack(stack, AFTER) {
+		if (stack->nr >= 2 && stack->entries[0].to == (uintptr_t)lbr_leaf &&
+		    stack->entries[1].to == (uintptr_t)go_on)
+			return true;
+	}
+	return false;
+}
+
 /* Whether the samples have seen the calls from @caller on. */
 static bool went_on(bool plain, const void *caller)
 {
 	if (plain)
-		return lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on), true);
+		return has_new_branches();
 	return lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, caller), false);
 }
 
@@ -151,10 +162,9 @@ static lbr_frame void step_child(void *arg)
 
 TEST_F(debug, single_step_by_debugger)
 {
-	const void *caller = variant->plain ? NULL : be_stepped;
-
 	lbr_run(step_child, NULL);
-	EXPECT_TRUE(lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, caller), true));
+	EXPECT_TRUE(variant->plain ? has_new_branches() :
+		    lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, be_stepped), true));
 }
 
 TEST_MAIN(120)

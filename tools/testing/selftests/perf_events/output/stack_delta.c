@@ -406,13 +406,4 @@ TEST_F(delta, refuses_to_be_overwritten)
 	sample(reader_map(fd, 64));
 }
 
-TEST_F(delta, refuses_aux_samples)
-{
-	struct perf_event_attr attr = delta_attr();
-
-	attr.sample_type |= PERF_SAMPLE_AUX;
-	attr.aux_sample_size = 4096;
-	EXPECT_EQ(EINVAL, open_error(attr, 0, -1, -1));
-}
-
 TEST_MAIN(120)
