@@ -50,7 +50,8 @@ x86_sources() {
 # x86_config DIR: write options under which they all build, and print the file's name.
 x86_config() {
 	mkdir -p "$1"
-	cat "$top/configs/kernel.config" - >"$1/wanted" <<<CONFIG_CPU_SUP_AMD=y
+	printf "CONFIG_%s=y\n" CPU_SUP_AMD X86_VSYSCALL_EMULATION |
+		cat "$top/configs/kernel.config" - >"$1/wanted"
 	echo "$1/wanted"
 }
 

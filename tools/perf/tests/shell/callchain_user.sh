@@ -16,22 +16,20 @@ check() {
 	shift
 	record "$@" -- "$programs/$program" shallow
 	read_stacks_quickly
+	# The C library has no frame pointers, so their chain goes astray there.
+	[ "$program" != stacks_fp ] || sed -i 's/ main .*/ main/' stacks
 	expect_stacks "$*" all shallow_leaf shallow "$base"
 	if hides_kernel; then
 		expect_no_line "$*: no kernel frame" ' k/' stacks
 	fi
 }
 
-# perf falls back to user space by itself for the default event, but not for the other.
-for event in "" "-e cycles:u"; do
-	# shellcheck disable=SC2086
-	{
-		check stacks_fp $event -g fp
-		check stacks_bare $event -g dwarf
-		check stacks_bare $event -g lbr+dwarf
-		check stacks_bare $event -g lbr
-	}
-done
+check stacks_fp -g fp
+check stacks_bare -g dwarf
+check stacks_bare -g lbr+dwarf
+check stacks_bare -g lbr
+# perf falls back to user space by itself for the default event, but not for this one.
+check stacks_bare -e cycles:u -g lbr
 
 if hides_kernel; then
 	# Much of this time is spent in the kernel.

@@ -137,7 +137,7 @@ static lbr_frame void be_stepped(void *pid)
 {
 	/* Stop in this frame, and be stepped into and out of others. */
 	lbr_do(TRAPPING, STEP(SYS_kill, pid, SIGSTOP, 0));
-	for (int i = 0; i < 10; i++)
+	for (int i = 0; i < 100; i++)
 		trap(&STEP_END);
 	go_on();
 }

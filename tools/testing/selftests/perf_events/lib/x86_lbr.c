@@ -260,8 +260,18 @@ static void judge(const struct sample *s)
 int lbr_collect(void)
 {
 	for (int i = 0; i < LBR_CPUS; i++) {
-		for_each_sample(s, recording.ring[i])
-			judge(s);
+		struct ring *ring = recording.ring[i];
+
+		/*
+		 * An overflow on a SYSCALL is taken at the very entry to the
+		 * kernel, and gets the user registers of the entry before.
+		 */
+		for_each_sample(s, ring) {
+			int mode = s->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+			if (mode == PERF_RECORD_MISC_USER || !ring->attr.exclude_kernel)
+				judge(s);
+		}
 	}
 	return recording.whole + recording.cut + recording.wrong;
 }
