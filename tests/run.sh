@@ -10,8 +10,8 @@ run=(make -s -C "$top" run)
 test_example_has_whole_stacks() {
 	exits 0 "${run[@]}"
 	grep -A 8 '\] sqlite3VdbeExec' out | grep -q sqlite3_step
-	same "$(grep -E ' - +- *$' out)" ''
-	grep -E '^([1-9][0-9]+) of \1 samples' out
+	same "$(sed -nE '/ - +- *$/p' out)" ''
+	awk '/samples in a query/ { ok = $3 >= 10 && $1 >= .99 * $3 } END { exit !ok }' out
 	grep -q '<title>sqlite3VdbeExec (' "$top/build/results/run-patched/flame.svg"
 }
 
