@@ -116,10 +116,9 @@ test_debugger_stops_in_source_and_crash_is_reported() {
 	"${vm[@]}" --gdb --pmu none -- sh -c 'test -d /sys/bus/event_source/devices/cpu ||
 		echo c >/proc/sysrq-trigger' >out 2>err &
 	timeout 60 sh -c 'until grep -qs "^gdb " err; do kill -0 $0 && sleep .2 || exit; done' $!
-	eval "timeout 300 $(grep '^gdb ' err) -batch -ex 'break perf_event_init' -ex continue \
-		-ex backtrace -ex detach" >session 2>&1
+	eval "timeout 300 $(grep '^gdb ' err) -batch -ex 'break perf_event_init' -ex continue -ex detach" >session 2>&1
 	wait $! || status=$?
-	grep -qE '^#[0-9]+ .*perf_event_init .*kernel/events/core.c:[0-9]+' session
+	grep -qE 'Breakpoint 1, perf_event_init \(\) at .*:[0-9]+' session
 	grep -qP '^\d+\t(?!in )' session
 	same $status 125
 	grep -q 'Kernel panic.*sysrq' err

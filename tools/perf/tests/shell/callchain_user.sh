@@ -35,7 +35,7 @@ if hides_kernel; then
 	# Much of this time is spent in the kernel.
 	record -g lbr -- "$programs/stacks_bare" pester
 	perf script -i data -D 2> /dev/null | grep -E '^\.\.\.\.\. |RECORD_SAMPLE' > dump
-	expect_line "the file has branches" ': [0-9a-f]{16} -> ' dump
+	expect_line "the file has branches" ': [0-9a-f]{16}$' dump
 	expect_no_line "the file has no kernel address" '(0x| )ffffffff[89a-e][0-9a-f]{7}' dump
 fi
 

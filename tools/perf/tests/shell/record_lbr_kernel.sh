@@ -55,8 +55,9 @@ user_part '' ask_leaf
 expect_stacks "tracepoint" all ask_leaf ask "$base"
 expect "tracepoint: each call has its sample" 20 "$(wc -l < stacks)"
 
-# It prints each frame on an indented line, with the name first.
-perf trace -e getppid --call-graph lbr -o out -- "$programs/stacks_bare" ask 2> log
+# It prints each frame on an indented line, with the name first. Unsorted, it can
+# read the samples of one CPU before the maps that another has reported.
+perf trace --sort-events -e getppid --call-graph lbr -o out -- "$programs/stacks_bare" ask 2> log
 awk '/getppid\(/ { printf "%sask_leaf", nr++ ? "\n" : ""; next }
 	/stacks_bare\)$/ { printf " %s", $1 }
 	END { print "" }' out > stacks

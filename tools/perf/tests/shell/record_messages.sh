@@ -54,10 +54,11 @@ test_memlock() {
 		"current value: $pages,0.* $(((pages + 1) * page_kb)) kB" log
 }
 
+# No event of a guest has the call stacks of the host.
 test_no_lbr() {
-	"${record[@]}" -e cpu-clock:u --call-graph lbr true 2> log
+	"${record[@]}" -e cpu-clock:uG --call-graph lbr true 2> log
 	expect "an event without LBR is an error" 255 $?
-	expect_line "the error names the event" "event 'cpu-clock:u'" log
+	expect_line "the error names the event" "event 'cpu-clock:uG'" log
 	expect_line "the error names the cause" 'LBR call graphs need' log
 }
 
