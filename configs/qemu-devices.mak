@@ -7,3 +7,8 @@ CONFIG_VIRTIO_SERIAL=y
 # Bare-metal tests report through these.
 CONFIG_ISA_DEBUG=y
 CONFIG_ISA_TESTDEV=y
+
+# Behind a PCI Express port, a virtio device keeps its state across suspend.
+CONFIG_PCI_EXPRESS=y
+CONFIG_PCIE_PORT=y
+CONFIG_Q35=y

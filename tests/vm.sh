@@ -101,6 +101,19 @@ test_failed_boot_is_reported() {
 	grep -q 'Kernel panic' err
 }
 
+# The other guests have none of this but the cgroup events.
+test_distro_guest_and_cgroup_events() {
+	exits 0 "${vm[@]}" --distro --cpus 1 -- sh -ec '
+		cd /proc/sys/kernel
+		echo $(cat nmi_watchdog perf_cpu_time_max_percent perf_event_paranoid)
+		grep -c -w nokaslr /proc/cmdline || grep -w _text /proc/kallsyms
+		cd /sys/fs/cgroup; mkdir new; echo 0 >new/cpuset.mems; echo $$ >new/cgroup.procs
+		perf stat -x " " -o /dev/stdout -a -e instructions -G new true'
+	same "$(head -n 1 out)" '1 25 2'
+	grep -qE '^ffffffff[0-9a-f]+ T _text' out
+	grep -qE '^[1-9][0-9]* +instructions new' out
+}
+
 # Also the default command, and the order of two streams that go to one place.
 test_reader_leaves_early() {
 	echo 'cat /sys/bus/event_source/devices/cpu/caps/pmu_name
