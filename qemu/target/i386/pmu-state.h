@@ -8,8 +8,10 @@
 #define I386_PMU_STATE_H
 
 #define PMU_MAX_GP      8
-#define PMU_NR_FIXED    3
+#define PMU_MAX_FIXED   4
+#define PMU_MAX_METRICS 8
 #define PMU_MAX_LBR     32
+#define PMU_NR_LOGGED   4       /* counters whose events the LBR can log */
 
 /* The PMU tells two rings apart: index 0 is CPL 0, and index 1 is the rest. */
 #define PMU_NR_RINGS    2
@@ -32,10 +34,17 @@ typedef enum PMUBranch {
 typedef struct PMUModel {
     unsigned version;
     unsigned nr_gp;
+    unsigned fixed;         /* the set of fixed counters */
+    unsigned slots;         /* topdown slots in a cycle */
+    unsigned nr_metrics;    /* in PERF_METRICS */
     bool arch_lbr;
+    bool lbr_logging;
+    unsigned pebs_format;
     bool adaptive_pebs;
     /* For each umask bit of BR_INST_RETIRED, the set of PMUBranch it counts */
     uint16_t branch_umask[8];
+    /* Its events besides branches, instructions and cycles */
+    const struct PMUEventCode *events;
 } PMUModel;
 
 typedef struct PMULBREntry {
@@ -69,17 +78,20 @@ typedef struct PMUState {
 
     uint64_t gp[PMU_MAX_GP];
     uint64_t evtsel[PMU_MAX_GP];
-    uint64_t fixed[PMU_NR_FIXED];
+    uint64_t fixed[PMU_MAX_FIXED];
     uint64_t fixed_ctrl;
     uint64_t global_ctrl;
     uint64_t global_status;
     uint64_t debugctl;
+    uint64_t metrics[PMU_MAX_METRICS];  /* in 255ths of a slot */
 
     /* Both kinds of LBR are a ring, whose youngest entry is lbr[lbr_tos]. */
     PMULBREntry lbr[PMU_MAX_LBR];
     PMULBREntry ler;
     uint64_t lbr_ctl;                   /* MSR_LBR_SELECT or IA32_LBR_CTL */
     uint64_t lbr_cycles;                /* the time of the youngest entry */
+    /* Events since that entry, less those that pmu_sync() has yet to add */
+    int64_t lbr_events[PMU_NR_LOGGED];
     uint32_t lbr_depth;
     uint32_t lbr_tos;
     uint32_t lbr_filter[PMU_NR_RINGS];  /* the PMUBranch that are recorded */

@@ -29,16 +29,25 @@ static inline const PMUModel *x86_pmu_model(CPUX86State *env)
 #define x86_pmu_active(env)     false
 #endif
 
-/* pmu.c */
-extern const VMStateDescription vmstate_x86_pmu;
+/* pmu_models.c */
 void x86_pmu_realize(X86CPU *cpu);
-void x86_pmu_reset(CPUX86State *env);
-void x86_pmu_init(CPUX86State *env);
 void x86_pmu_cpuid(CPUX86State *env, uint32_t leaf, uint32_t *eax,
                    uint32_t *ebx, uint32_t *ecx, uint32_t *edx);
+
+/* pmu.c */
+extern const VMStateDescription vmstate_x86_pmu;
+void x86_pmu_reset(CPUX86State *env);
+void x86_pmu_init(CPUX86State *env);
+void x86_pmu_deep_sleep(CPUX86State *env);
 PMUAccess x86_pmu_rdmsr(CPUX86State *env, uint32_t msr, uint64_t *val);
 PMUAccess x86_pmu_wrmsr(CPUX86State *env, uint32_t msr, uint64_t val);
 bool x86_pmu_rdpmc(CPUX86State *env, uint32_t index, uint64_t *val);
+
+/* pmu_xsave.c */
+bool x86_pmu_lbr_in_use(CPUX86State *env);
+void x86_pmu_lbr_save(CPUX86State *env, XSavesArchLBR *state);
+bool x86_pmu_lbr_valid(const XSavesArchLBR *state);
+void x86_pmu_lbr_restore(CPUX86State *env, const XSavesArchLBR *state);
 
 /* pmu_helper.c; only while x86_pmu_active() */
 void x86_pmu_settle(CPUX86State *env);

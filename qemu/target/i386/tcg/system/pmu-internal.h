@@ -14,6 +14,10 @@
 
 /* A counter goes by its bit in IA32_PERF_GLOBAL_CTRL. */
 #define PMU_FIXED_BIT           32
+#define PMU_SLOTS_COUNTER       (PMU_FIXED_BIT + 3)
+
+/* In IA32_PERF_GLOBAL_CTRL and IA32_PERF_GLOBAL_STATUS */
+#define GLOBAL_METRICS          BIT_ULL(48)
 
 #define STATUS_LBR_FROZEN       BIT_ULL(58)
 #define STATUS_COUNTERS_FROZEN  BIT_ULL(59)
@@ -31,11 +35,40 @@
 #define DEBUGCTL_FREEZE_LBR     BIT_ULL(11)
 #define DEBUGCTL_FREEZE_PERFMON BIT_ULL(12)
 
+#define LBR_CTL_WRITABLE        (MAKE_64BIT_MASK(0, 4) | MAKE_64BIT_MASK(16, 7))
+
 /* Sets of PMUBranch */
 #define BR(kind)        (1u << PMU_BR_##kind)
 #define BR_ALL          ((1u << PMU_NR_BRANCHES) - 1)
 #define BR_TAKEN        (BR_ALL & ~BR(COND_NOT_TAKEN))
 #define BR_DIRECT_CALL  (BR(CALL) | BR(CALL_NEXT))
+
+/* Event select and umask, of the events that fixed counters have */
+#define EVENT_CYCLES            0x003c
+#define EVENT_REF_CYCLES        0x013c
+#define EVENT_INSNS             0x00c0
+#define EVENT_SLOTS             0x01a4
+
+typedef enum PMUEventKind {
+    PMU_EVENT_NONE,
+    PMU_EVENT_CYCLES,       /* also instructions, and the slots that retire */
+    PMU_EVENT_SLOTS,
+    PMU_EVENT_FRONTEND_BOUND,
+    PMU_EVENT_BACKEND_BOUND,
+} PMUEventKind;
+
+/* A list of these ends with PMU_EVENT_NONE. */
+typedef struct PMUEventCode {
+    uint16_t code;
+    PMUEventKind kind;
+} PMUEventCode;
+
+/* How often an event occurs in a cycle */
+typedef struct PMUEvent {
+    uint32_t set;           /* of PMUBranch */
+    uint8_t hit;            /* if the cycle's instruction is in the set */
+    uint8_t other;          /* if it is not */
+} PMUEvent;
 
 /* A register, as the part that owns it describes it for RDMSR and WRMSR. */
 typedef struct PMURegister {
@@ -67,7 +100,19 @@ static inline uint64_t pmu_canonical(CPUX86State *env, uint64_t addr)
 static inline uint64_t pmu_counter_mask(const PMUModel *model)
 {
     return MAKE_64BIT_MASK(0, model->nr_gp) |
-           MAKE_64BIT_MASK(PMU_FIXED_BIT, PMU_NR_FIXED);
+           (uint64_t)model->fixed << PMU_FIXED_BIT;
+}
+
+/* The valid bits of IA32_PERF_GLOBAL_CTRL */
+static inline uint64_t pmu_global_mask(const PMUModel *model)
+{
+    return pmu_counter_mask(model) | (model->nr_metrics ? GLOBAL_METRICS : 0);
+}
+
+/* The cycles of a ring since the last pmu_sync() */
+static inline uint32_t pmu_ring_cycles(const PMUState *pmu, bool user)
+{
+    return pmu->granted[user] - pmu->budget[user];
 }
 
 /* Core cycles since reset: one for each instruction retired while active. */
@@ -77,6 +122,27 @@ static inline uint64_t pmu_cycles(const PMUState *pmu)
                          (pmu->granted[1] - pmu->budget[1]);
 }
 
+/* pmu.c */
+void pmu_reconfigured(CPUX86State *env, bool was_active);
+
+/* pmu_models.c */
+uint64_t pmu_capabilities(const PMUModel *model);
+
+/* pmu_events.c */
+PMUEvent pmu_event_of_kind(const PMUModel *model, PMUEventKind kind);
+PMUEvent pmu_event(const PMUModel *model, uint16_t code);
+uint32_t pmu_hits(const PMUState *pmu, uint32_t set, bool user);
+
+/* pmu_topdown.c */
+void pmu_metrics_count(CPUX86State *env, bool user);
+bool pmu_metrics_overflow(PMUState *pmu);
+uint64_t pmu_metrics_read(CPUX86State *env);
+PMUAccess pmu_metrics_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
+                          bool write);
+
+/* pmu_absent.c */
+PMUAccess pmu_absent_msr(uint32_t msr);
+
 /* pmu_lbr.c */
 PMUAccess pmu_lbr_entry_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
                             bool write);
@@ -84,6 +150,7 @@ PMUAccess pmu_lbr_control_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
                               bool write);
 bool pmu_lbr_enabled(CPUX86State *env);
 void pmu_lbr_disable(CPUX86State *env);
+void pmu_lbr_clear(PMUState *pmu);
 void pmu_lbr_update_filter(CPUX86State *env);
 void pmu_lbr_record(CPUX86State *env, PMUBranch kind, bool from_user);
 PMULBREntry *pmu_lbr_entry(PMUState *pmu, unsigned age);
@@ -98,6 +165,7 @@ bool pmu_pebs_reset_value(CPUX86State *env, unsigned counter, uint64_t *val);
 /* pmu_counters.c */
 PMUAccess pmu_counter_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
                           bool write);
+uint8_t pmu_take_logged_events(CPUX86State *env);
 void pmu_sync(CPUX86State *env);
 void pmu_rearm(CPUX86State *env);
 void pmu_update_hflags(CPUX86State *env);

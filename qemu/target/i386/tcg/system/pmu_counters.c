@@ -1,8 +1,8 @@
 /*
  * Emulated Intel PMU: counters, overflow and the PMI
  *
- * Every retired instruction takes one core cycle, so an event occurs at most
- * once in a cycle.  See PMUState for how translated code reports them.
+ * See PMUState for how translated code reports instructions, and pmu_events.c
+ * for the events that they make.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -28,20 +28,15 @@
 #define EVTSEL_EN               BIT_ULL(22)
 #define EVTSEL_INV              BIT_ULL(23)
 #define EVTSEL_ADAPTIVE         BIT_ULL(34)
+#define EVTSEL_LBR_LOG          BIT_ULL(35)
 
 #define FIXED_OS                BIT_ULL(0)
 #define FIXED_USR               BIT_ULL(1)
 #define FIXED_PMI               BIT_ULL(3)
+#define FIXED_FIELD             MAKE_64BIT_MASK(0, 4)
 #define FIXED_ADAPTIVE          BIT_ULL(32)
 
 #define INUSE_PMI               BIT_ULL(63)
-
-/* Event select and umask */
-#define EVENT_CYCLES            0x003c
-#define EVENT_REF_CYCLES        0x013c
-#define EVENT_INSNS             0x00c0
-#define EVENT_INSNS_PRECISE     0x01c0
-#define EVENT_BRANCHES          0x00c4
 
 #define MAX_BUDGET              (1 << 30)
 /* A counter this close to overflow has a helper count down its branches. */
@@ -62,8 +57,8 @@ static uint64_t *counter_value(PMUState *pmu, unsigned counter)
 /* A counter's IA32_PERFEVTSELx; for a fixed counter, its equivalent. */
 static uint64_t counter_select(const PMUState *pmu, unsigned counter)
 {
-    static const uint16_t events[PMU_NR_FIXED] = {
-        EVENT_INSNS, EVENT_CYCLES, EVENT_REF_CYCLES
+    static const uint16_t events[PMU_MAX_FIXED] = {
+        EVENT_INSNS, EVENT_CYCLES, EVENT_REF_CYCLES, EVENT_SLOTS,
     };
     uint64_t ctrl;
 
@@ -94,7 +89,9 @@ static uint64_t counters_with(const PMUState *pmu, uint64_t set, uint64_t bits)
 
 static uint64_t enabled_counters(const PMUState *pmu)
 {
-    return counters_with(pmu, counters_with(pmu, pmu->global_ctrl, EVTSEL_EN),
+    uint64_t counters = pmu->global_ctrl & ~GLOBAL_METRICS;
+
+    return counters_with(pmu, counters_with(pmu, counters, EVTSEL_EN),
                          EVTSEL_OS | EVTSEL_USR);
 }
 
@@ -103,77 +100,119 @@ static bool is_ref_cycles(uint64_t select)
     return (uint16_t)select == EVENT_REF_CYCLES;
 }
 
-static bool occurs_every_cycle(uint64_t select)
+static bool counts_ring(uint64_t select, bool user)
 {
-    uint16_t event = select;
-
-    return event == EVENT_CYCLES || event == EVENT_INSNS ||
-           event == EVENT_INSNS_PRECISE;
+    return select & (user ? EVTSEL_USR : EVTSEL_OS);
 }
 
-/* The set of PMUBranch that make the selected event occur. */
-static uint32_t selected_branches(CPUX86State *env, uint64_t select)
-{
-    uint8_t umask = select >> 8;
-    uint32_t set = 0;
-
-    if ((uint8_t)select != EVENT_BRANCHES) {
-        return 0;
-    }
-    for (uint8_t bits = umask; bits; bits &= bits - 1) {
-        set |= x86_pmu_model(env)->branch_umask[ctz32(bits)];
-    }
-    return umask ? set : BR_ALL;
-}
-
-/* Does a cycle in which the event @occurs, or not, pass the counter's tests? */
-static bool condition(uint64_t select, bool user, bool occurs)
+/* What a cycle in which the event @occurs so often adds, short of edges */
+static unsigned step(uint64_t select, bool user, unsigned occurs)
 {
     unsigned cmask = extract64(select, 24, 8);
 
-    if (!(select & (user ? EVTSEL_USR : EVTSEL_OS))) {
-        return false;
+    if (!counts_ring(select, user)) {
+        return 0;
     }
     return cmask ? (occurs >= cmask) != !!(select & EVTSEL_INV) : occurs;
 }
 
 /* What a run of @cycles alike adds to a counter. */
 static uint64_t count_run(PMUState *pmu, unsigned counter, uint64_t select,
-                          bool user, bool occurs, uint64_t cycles)
+                          bool user, unsigned occurs, uint64_t cycles)
 {
     bool was = extract64(pmu->asserted, counter, 1);
-    bool is = condition(select, user, occurs);
+    unsigned each = step(select, user, occurs);
 
     if (!cycles) {
         return 0;
     }
-    pmu->asserted = deposit64(pmu->asserted, counter, 1, is);
+    pmu->asserted = deposit64(pmu->asserted, counter, 1, each != 0);
     if (select & EVTSEL_EDGE) {
-        return is && !was;
+        return each && !was;
     }
-    return is ? cycles : 0;
+    return each * cycles;
 }
 
 /*
  * What one ring has added to a counter since the last pmu_sync().  The order of
  * the cycles matters only with edge detection, and then pmu_rearm() has seen to
- * it that an event is the last of them.
+ * it that a hit is the last of them.
  */
-static uint64_t count_ring(CPUX86State *env, unsigned counter, uint64_t select,
-                           bool user)
+static uint64_t count_ring(PMUState *pmu, unsigned counter, uint64_t select,
+                           PMUEvent event, bool user)
 {
-    PMUState *pmu = &env->pmu;
-    uint32_t cycles = pmu->granted[user] - pmu->budget[user];
-    uint32_t events = occurs_every_cycle(select) ? cycles : 0;
+    uint32_t cycles = pmu_ring_cycles(pmu, user);
+    uint32_t hits = pmu_hits(pmu, event.set, user);
     uint64_t count;
 
-    for (uint32_t set = selected_branches(env, select); set; set &= set - 1) {
-        events += pmu->branches[user * PMU_NR_BRANCHES + ctz32(set)];
-    }
     /* An interrupt is a branch that takes no cycle. */
-    count = count_run(pmu, counter, select, user, false,
-                      cycles - MIN(cycles, events));
-    return count + count_run(pmu, counter, select, user, true, events);
+    count = count_run(pmu, counter, select, user, event.other,
+                      cycles - MIN(cycles, hits));
+    return count + count_run(pmu, counter, select, user, event.hit, hits);
+}
+
+/* What both rings have added, in which the TSC has made so many @ticks */
+static uint64_t count_events(CPUX86State *env, unsigned counter, uint64_t ticks)
+{
+    PMUState *pmu = &env->pmu;
+    uint64_t select = counter_select(pmu, counter), count;
+    PMUEvent event;
+
+    if (is_ref_cycles(select)) {
+        return count_run(pmu, counter, select, pmu->user, 1, ticks);
+    }
+    event = pmu_event(x86_pmu_model(env), select);
+    count = count_ring(pmu, counter, select, event, pmu->user);
+    return count + count_ring(pmu, counter, select, event, !pmu->user);
+}
+
+static bool is_logged(const PMUState *pmu, unsigned counter)
+{
+    return counter < PMU_NR_LOGGED && (pmu->evtsel[counter] & EVTSEL_LBR_LOG);
+}
+
+/*
+ * For a new entry of the LBR: two bits for each counter, with its events since
+ * the entry before.  The branch has yet to be recorded, so an overflow must not
+ * be acted on, and this leaves the counters as they are.
+ */
+uint8_t pmu_take_logged_events(CPUX86State *env)
+{
+    PMUState *pmu = &env->pmu;
+    uint64_t asserted = pmu->asserted;
+    uint8_t fields = 0;
+
+    for (int i = 0; i < PMU_NR_LOGGED; i++) {
+        int64_t pending = 0;
+
+        if (is_logged(pmu, i)) {
+            if (pmu->running & BIT(i)) {
+                pending = count_events(env, i, 0);
+            }
+            fields |= MIN((uint64_t)(pmu->lbr_events[i] + pending), 3) << 2 * i;
+        }
+        pmu->lbr_events[i] = -pending;
+    }
+    pmu->asserted = asserted;
+    return fields;
+}
+
+/* The metrics run with the slots counter.  Returns true for a PMI. */
+static bool count_metrics(CPUX86State *env)
+{
+    PMUState *pmu = &env->pmu;
+    uint64_t select = counter_select(pmu, PMU_SLOTS_COUNTER);
+
+    if (!(pmu->running & BIT_ULL(PMU_SLOTS_COUNTER)) ||
+        !(pmu->global_ctrl & GLOBAL_METRICS)) {
+        return false;
+    }
+    for (int ring = 0; ring < PMU_NR_RINGS; ring++) {
+        if (counts_ring(select, ring)) {
+            pmu_metrics_count(env, ring);
+        }
+    }
+    return pmu_metrics_overflow(pmu) && (select & EVTSEL_INT);
 }
 
 static void raise_pmi(CPUX86State *env)
@@ -215,7 +254,7 @@ static bool overflow(CPUX86State *env, uint64_t counters)
         for_each_counter(counter, precise) {
             uint64_t *value = counter_value(pmu, counter), reset;
 
-            /* Only reference cycles can be past zero by now. */
+            /* Reference cycles and slots can be past zero by now. */
             if (pmu_pebs_reset_value(env, counter, &reset)) {
                 *value = reset + *value % (PMU_COUNTER_MASK + 1 - reset);
             }
@@ -239,20 +278,19 @@ void pmu_sync(CPUX86State *env)
         pmu->tsc += ticks;
     }
     for_each_counter(counter, pmu->running) {
-        uint64_t select = counter_select(pmu, counter);
         uint64_t *value = counter_value(pmu, counter);
+        uint64_t count = count_events(env, counter, ticks);
 
-        if (is_ref_cycles(select)) {
-            *value += count_run(pmu, counter, select, pmu->user, true, ticks);
-        } else {
-            *value += count_ring(env, counter, select, pmu->user);
-            *value += count_ring(env, counter, select, !pmu->user);
+        if (is_logged(pmu, counter)) {
+            pmu->lbr_events[counter] += count;
         }
+        *value += count;
         if (*value > PMU_COUNTER_MASK) {
             *value &= PMU_COUNTER_MASK;
             overflowed |= BIT_ULL(counter);
         }
     }
+    pmi |= count_metrics(env);
     pmu->cycles = pmu_cycles(pmu);
     memcpy(pmu->granted, pmu->budget, sizeof(pmu->granted));
     memset(pmu->branches, 0, sizeof(pmu->branches));
@@ -272,27 +310,26 @@ static void limit_budgets(CPUX86State *env, unsigned counter)
     PMUState *pmu = &env->pmu;
     uint64_t select = counter_select(pmu, counter);
     uint64_t headroom = PMU_COUNTER_MASK + 1 - *counter_value(pmu, counter);
-    uint32_t branches = selected_branches(env, select);
+    PMUEvent event = pmu_event(x86_pmu_model(env), select);
     bool user = pmu->user;
+    unsigned hit = event.set ? step(select, user, event.hit) : 0;
+    unsigned other = step(select, user, event.other);
     uint64_t insns = MAX_BUDGET;
 
-    if (branches && (select & EVTSEL_EDGE)) {
-        pmu->traced[user] |= branches;
+    if (event.set && (select & EVTSEL_EDGE)) {
+        pmu->traced[user] |= event.set;
         pmu->branch_budget = 1;
     }
 
     if (is_ref_cycles(select)) {
         /* Guess at 16 ticks an instruction, but never cut a block short. */
         insns = MIN(headroom / 16, REF_POLL_INSNS) + TCG_MAX_INSNS;
-    } else if (condition(select, user, occurs_every_cycle(select))) {
-        insns = headroom;
-    } else if (branches && condition(select, user, true)) {
-        if (headroom > BRANCH_HEADROOM) {
-            insns = headroom;
-        } else {
-            pmu->traced[user] |= branches;
-            pmu->branch_budget = MIN(pmu->branch_budget, headroom);
-        }
+    } else if (other || (hit && headroom > BRANCH_HEADROOM)) {
+        insns = DIV_ROUND_UP(headroom, MAX(hit, other));
+    } else if (hit) {
+        pmu->traced[user] |= event.set;
+        pmu->branch_budget = MIN(pmu->branch_budget,
+                                 DIV_ROUND_UP(headroom, hit));
     }
     pmu->budget[user] = MIN(pmu->budget[user], insns);
 }
@@ -364,7 +401,7 @@ static PMUAccess change_status(CPUX86State *env, bool set, uint64_t *val,
 {
     uint64_t bits = 0;
     PMURegister reg = {
-        &bits, pmu_counter_mask(x86_pmu_model(env)) | STATUS_LBR_FROZEN |
+        &bits, pmu_global_mask(x86_pmu_model(env)) | STATUS_LBR_FROZEN |
                STATUS_COUNTERS_FROZEN | STATUS_UNCORE | STATUS_PEBS_THRESHOLD |
                (set ? 0 : STATUS_COND_CHANGED)
     };
@@ -401,21 +438,26 @@ PMUAccess pmu_counter_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
         reg.value = gp_register(env, pmu->evtsel, msr - MSR_P6_EVNTSEL0);
         reg.writable = UINT32_MAX |
                        (model->adaptive_pebs ? EVTSEL_ADAPTIVE : 0);
+        if (model->lbr_logging && msr - MSR_P6_EVNTSEL0 < PMU_NR_LOGGED) {
+            reg.writable |= EVTSEL_LBR_LOG;
+        }
         break;
     case MSR_CORE_PERF_FIXED_CTR0 ... MSR_CORE_PERF_FIXED_CTR0 + FIXED_MSRS - 1:
-        if (msr - MSR_CORE_PERF_FIXED_CTR0 < PMU_NR_FIXED) {
+        if (model->fixed & BIT(msr - MSR_CORE_PERF_FIXED_CTR0)) {
             reg.value = &pmu->fixed[msr - MSR_CORE_PERF_FIXED_CTR0];
         }
         break;
     case MSR_CORE_PERF_FIXED_CTR_CTRL:
         reg.value = &pmu->fixed_ctrl;
-        reg.writable = MAKE_64BIT_MASK(0, 4 * PMU_NR_FIXED);
-        for (int i = 0; model->adaptive_pebs && i < PMU_NR_FIXED; i++) {
-            reg.writable |= FIXED_ADAPTIVE << (4 * i);
+        reg.writable = 0;
+        for_each_counter(i, model->fixed) {
+            reg.writable |= (FIXED_FIELD |
+                             (model->adaptive_pebs ? FIXED_ADAPTIVE : 0))
+                            << (4 * i);
         }
         break;
     case MSR_CORE_PERF_GLOBAL_CTRL:
-        reg = (PMURegister) { &pmu->global_ctrl, pmu_counter_mask(model) };
+        reg = (PMURegister) { &pmu->global_ctrl, pmu_global_mask(model) };
         break;
     case MSR_CORE_PERF_GLOBAL_OVF_CTRL:
         return change_status(env, false, val, write);

@@ -22,8 +22,7 @@
 /* Offsets in the DS management area */
 #define DS_BTS                  0x00
 #define DS_PEBS                 0x20
-#define DS_GP_RESET             0x40
-#define DS_FIXED_RESET          0x80
+#define DS_RESET                0x40
 
 typedef struct DSBuffer {
     uint64_t base;
@@ -291,9 +290,11 @@ bool pmu_pebs_record(CPUX86State *env, uint64_t counters, bool adaptive)
 
 bool pmu_pebs_reset_value(CPUX86State *env, unsigned counter, uint64_t *val)
 {
-    unsigned offset = counter < PMU_FIXED_BIT
-                      ? DS_GP_RESET + 8 * counter
-                      : DS_FIXED_RESET + 8 * (counter - PMU_FIXED_BIT);
+    /* The fixed counters come behind room for so many general ones. */
+    unsigned room = x86_pmu_model(env)->pebs_format >= 5 ? 32 : 8;
+    unsigned slot = counter < PMU_FIXED_BIT ? counter
+                                            : room + counter - PMU_FIXED_BIT;
+    unsigned offset = DS_RESET + 8 * slot;
 
     if (!ds_copy(env, env->pmu.ds_area + offset, val, sizeof(*val), false)) {
         return false;

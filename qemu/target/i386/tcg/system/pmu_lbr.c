@@ -23,9 +23,9 @@
 /* IA32_LBR_CTL: a set bit enables a ring (bits 1 and 2) or a kind. */
 #define CTL_ENABLE              BIT_ULL(0)
 #define CTL_CALL_STACK          BIT_ULL(3)
-#define CTL_WRITABLE            (MAKE_64BIT_MASK(0, 4) | MAKE_64BIT_MASK(16, 7))
 
 #define INFO_CYCLES_MAX         0xffff
+#define INFO_EVENTS_SHIFT       32
 #define INFO_TYPE_SHIFT         56
 #define INFO_CYCLES_VALID       BIT_ULL(60)
 
@@ -78,14 +78,21 @@ void pmu_lbr_disable(CPUX86State *env)
     }
 }
 
+void pmu_lbr_clear(PMUState *pmu)
+{
+    memset(pmu->lbr, 0, sizeof(pmu->lbr));
+    pmu->lbr_tos = 0;
+}
+
 void pmu_lbr_update_filter(CPUX86State *env)
 {
     PMUState *pmu = &env->pmu;
     uint32_t filter = 0;
 
-    /* The cycle count of the next entry starts when recording does. */
+    /* The counts of the next entry start when recording does. */
     if (!(pmu->lbr_filter[0] | pmu->lbr_filter[1])) {
         pmu->lbr_cycles = pmu_cycles(pmu);
+        memset(pmu->lbr_events, 0, sizeof(pmu->lbr_events));
     }
     if (pmu_lbr_enabled(env) && !(pmu->global_status & STATUS_LBR_FROZEN)) {
         for (int i = 0; i < PMU_NR_BRANCHES; i++) {
@@ -131,6 +138,10 @@ void pmu_lbr_record(CPUX86State *env, PMUBranch kind, bool from_user)
     entry->info = MIN(now - pmu->lbr_cycles, INFO_CYCLES_MAX);
     pmu->lbr_cycles = now;
 
+    if (x86_pmu_model(env)->lbr_logging) {
+        entry->info |= (uint64_t)pmu_take_logged_events(env)
+                       << INFO_EVENTS_SHIFT;
+    }
     if (is_arch(env)) {
         entry->info |= INFO_CYCLES_VALID |
                        (uint64_t)kinds[kind].type << INFO_TYPE_SHIFT;
@@ -208,7 +219,7 @@ PMUAccess pmu_lbr_control_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
                                           SELECT_WRITABLE }, val, write);
     case MSR_ARCH_LBR_CTL:
         return pmu_access((PMURegister) { is_arch(env) ? &pmu->lbr_ctl : NULL,
-                                          CTL_WRITABLE }, val, write);
+                                          LBR_CTL_WRITABLE }, val, write);
     case MSR_LBR_TOS:
         if (is_arch(env) || (write && *val >= PMU_MAX_LBR)) {
             return PMU_ACCESS_FAULT;
@@ -223,9 +234,8 @@ PMUAccess pmu_lbr_control_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
             return PMU_ACCESS_FAULT;
         }
         if (write) {
-            memset(pmu->lbr, 0, sizeof(pmu->lbr));
+            pmu_lbr_clear(pmu);
             pmu->lbr_depth = *val;
-            pmu->lbr_tos = 0;
         }
         *val = pmu->lbr_depth;
         return PMU_ACCESS_OK;

@@ -188,11 +188,12 @@ static void test_umasks(void)
     test_umask("near and taken", 0x20, NEAR_TAKEN);
     test_umask("far", 0x40, KIND(FAR));
     test_umask("each branch once", 0x22, NEAR_TAKEN);
-    test_umask("conditional", spr ? 0x11 : 0x01, KIND(COND) | KIND(NOT_TAKEN));
-    if (spr) {
+    if (model->core == COVE) {
+        test_umask("conditional", 0x11, KIND(COND) | KIND(NOT_TAKEN));
         test_umask("conditional and taken", 0x01, KIND(COND));
         test_umask("indirect", 0x80, KIND(JMP_IND) | KIND(CALL_IND));
     } else {
+        test_umask("conditional", 0x01, KIND(COND) | KIND(NOT_TAKEN));
         test_umask("all, precise", 0x04, -1);
     }
 }
@@ -214,8 +215,8 @@ static void test_conditions(void)
     test_condition("mask 2 is never met", insns | SEL_CMASK(2), 0);
     test_condition("inverted mask 1", branches | SEL_CMASK(1) | SEL_INV, 100);
     test_condition("inverted mask 16 counts cycles",
-                   EVENT(0xc0, spr ? 0 : 1) | SEL_USR | SEL_CMASK(16) | SEL_INV,
-                   203);
+                   EVENT(0xc0, model->core == SKYLAKE) | SEL_USR |
+                   SEL_CMASK(16) | SEL_INV, 203);
     test_condition("invert needs a mask", branches | SEL_INV, 103);
     test_condition("edge", branches | SEL_CMASK(1) | SEL_EDGE, 101);
     test_condition("inverted edge",

@@ -149,17 +149,17 @@ void pebs_counter(unsigned n, uint64_t select, uint64_t first, uint64_t period)
 /* Fields of format 3, or of a record with only the basic group */
 uint64_t pebs_ip(unsigned record)
 {
-    return buffer[record * PEBS_SIZE / 8 + (spr ? 1 : 22)];
+    return buffer[record * PEBS_SIZE / 8 + (adaptive ? 1 : 22)];
 }
 
 static uint64_t pebs_counters(unsigned record)
 {
-    return buffer[record * PEBS_SIZE / 8 + (spr ? 2 : 18)];
+    return buffer[record * PEBS_SIZE / 8 + (adaptive ? 2 : 18)];
 }
 
 static uint64_t pebs_tsc(unsigned record)
 {
-    return buffer[record * PEBS_SIZE / 8 + (spr ? 3 : 24)];
+    return buffer[record * PEBS_SIZE / 8 + (adaptive ? 3 : 24)];
 }
 
 /* Counter 0 samples the 10th instruction of the sled, and every 100th on. */
@@ -191,10 +191,10 @@ static void test_pebs_period(bool user)
 static void test_pebs_branches(bool user)
 {
     const Step *steps = user ? mix_user_steps : mix_kernel_steps;
-    unsigned n;
+    unsigned umask = model->core == SKYLAKE ? 4 : 0, n;
 
     pebs_prepare(BUFFER_SIZE, NEVER);
-    pebs_counter(1, EVENT(0xc4, spr ? 0 : 4) | SEL_RINGS, 1, 1);
+    pebs_counter(1, EVENT(0xc4, umask) | SEL_RINGS, 1, 1);
     run(work_mix, 0, user);
     for (n = 0; steps[n].from; n++) {
         check_eq(pebs_ip(n), steps[n].from);
@@ -251,17 +251,18 @@ static void test_pebs_buffer(void)
 
     /* Skylake has no PEBS on fixed counters; the bit means something else. */
     pebs_prepare(BUFFER_SIZE, NEVER);
-    ds.fixed_reset[0] = -250 & COUNTER_MASK;
+    ds.reset[FIXED_RESET] = -250 & COUNTER_MASK;
     wrmsr(MSR_FIXED, -11 & COUNTER_MASK);
     wrmsr(MSR_FIXED_CTRL, FIXED_USR(0));
     wrmsr(MSR_PEBS_ENABLE, GLOBAL_FIXED(0));
     run(work_sled, 0, true);
-    check_used(&ds.pebs, spr ? 3 * PEBS_SIZE : 0);
-    for (int i = 0; spr && i < 3; i++) {
+    check_used(&ds.pebs, adaptive ? 3 * PEBS_SIZE : 0);
+    for (int i = 0; adaptive && i < 3; i++) {
         check_eq(pebs_ip(i), ADDR(work_sled + 9 + 250 * i));
         check_eq(pebs_counters(i), GLOBAL_FIXED(0));
     }
-    result("pebs: fixed counter 0 %s", spr ? "records" : "does not record");
+    result("pebs: fixed counter 0 %s",
+           adaptive ? "records" : "does not record");
 }
 
 static void sample_regs(uint64_t select)
@@ -279,7 +280,7 @@ static void check_gprs(const uint64_t *p)
     check_eq(p[0] & ARITH_FLAGS, REGS_FLAGS);
     check_eq(p[1], ADDR(regs_after));
     for (int i = 0; i < 16; i++) {
-        unsigned reg = spr || i >= 8 ? i : format_3[i];
+        unsigned reg = adaptive || i >= 8 ? i : format_3[i];
 
         check_eq(p[2 + i], reg == 4 ? work_result : REGS_VALUE + reg);
     }
@@ -298,7 +299,7 @@ static void check_groups(uint64_t cfg)
                  ".endr" : : "r"(xmms) : "memory");
 
     /* Fill the LBR, and then keep it as it is. */
-    run_msr(work_mix, 0, true, MSR_ARCH_LBR_CTL,
+    run_msr(work_mix, 0, true, LBR_ENABLE_MSR,
             lbr_prepare(LBR_OS | LBR_USR, LBR_ALL_KINDS, false));
     wrmsr(MSR_PEBS_DATA_CFG, cfg);
     sample_regs(SEL_ADAPTIVE);
@@ -342,7 +343,7 @@ static void test_pebs_adaptive(void)
     result("pebs: only the basic group without the adaptive bit");
 
     pebs_prepare(BUFFER_SIZE, NEVER);
-    ds.fixed_reset[0] = 0;
+    ds.reset[FIXED_RESET] = 0;
     wrmsr(MSR_FIXED, -(LEAD_IN(true) + REGS_INSNS) & COUNTER_MASK);
     wrmsr(MSR_FIXED_CTRL, FIXED_USR(0) | FIXED_ADAPTIVE(0));
     wrmsr(MSR_PEBS_ENABLE, GLOBAL_FIXED(0));
@@ -354,7 +355,7 @@ static void test_pebs_adaptive(void)
     pebs_prepare(BUFFER_SIZE, NEVER);
     pebs_counter(0, BRANCHES | SEL_USR | SEL_ADAPTIVE, 2, 1000);
     wrmsr(MSR_PEBS_DATA_CFG, DATA_CFG_LBRS | DATA_CFG_NR_LBRS(2));
-    wrmsr(MSR_ARCH_LBR_CTL, lbr_prepare(LBR_USR, LBR_ALL_KINDS, false));
+    wrmsr(LBR_ENABLE_MSR, lbr_prepare(LBR_USR, LBR_ALL_KINDS, false));
     run(work_loop, 10, true);
     check_eq(buffer[4], ADDR(loop_branch));
     check_eq(buffer[7], mix_user_steps[1].from);
@@ -368,7 +369,7 @@ void test_pebs(void)
         test_pebs_branches(user);
     }
     test_pebs_buffer();
-    if (spr) {
+    if (adaptive) {
         test_pebs_adaptive();
     } else {
         sample_regs(0);

@@ -67,7 +67,17 @@ label syscall_entry
 label gp_entry
         add $8, %rsp
         movq $VECTOR_GP, fault_vector
-        jmp 1f
+        jmp 2f
+label nm_entry
+        movq $VECTOR_NM, fault_vector
+        jmp 2f
+label long_ud_entry
+        movq $VECTOR_UD, fault_vector
+2:      cmpq $0, fault_resume
+        je 1f
+        push fault_resume
+        pop (%rsp)
+        iretq
 label ud_entry
         movq $VECTOR_UD, fault_vector
 1:      cmpq $0, fault_expected
@@ -108,6 +118,8 @@ label unexpected_entry
 
 /* The second CPU stays in real mode.  It works through a list of MSROp. */
         .code16
+label ap_code
+        .byte 0xe9, 0, 0        /* JMP */
 label ap_start
         xor %ax, %ax
         mov %ax, %ds
@@ -130,6 +142,38 @@ label ap_nmi
 4:      movl $1, AP_DONE
 5:      hlt
         jmp 5b
+
+/* Answer each odd number in the line with the next even one. */
+label ap_mwait
+        movl $1, AP_DONE
+1:      mov $AP_LINE, %eax
+        xor %ecx, %ecx
+        xor %edx, %edx
+        monitor
+        testb $1, AP_LINE
+        jnz 2f
+        xor %eax, %eax
+        mwait
+        jmp 1b
+2:      lock incl AP_LINE
+        jmp 1b
+
+/* The first CPU wakes from S3 here.  It notes what is left, and reboots. */
+label ap_resume
+        mov $0x1dd, %ecx
+        rdmsr
+        mov %eax, %ebx
+        mov $0xc1, %ecx
+        rdmsr
+        or %eax, %ebx
+        not %ebx
+        mov $RESUME_NOTE >> 4, %ax
+        mov %ax, %ds
+        mov %ebx, 0
+        mov $0xcf9, %dx
+        mov $6, %al
+        out %al, %dx
+        hlt
 label ap_end
         .code64
 
@@ -138,6 +182,8 @@ label ap_end
         .space 4096
 user_stack:
 label fault_expected
+        .quad 0
+label fault_resume
         .quad 0
 label fault_vector
         .quad 0

@@ -6,9 +6,9 @@
 
 #include "pmu.h"
 
-#define FROM_MSR        (spr ? MSR_ARCH_LBR_FROM : MSR_LBR_FROM)
-#define TO_MSR          (spr ? MSR_ARCH_LBR_TO : MSR_LBR_TO)
-#define INFO_MSR        (spr ? MSR_ARCH_LBR_INFO : MSR_LBR_INFO)
+#define FROM_MSR        (arch_lbr ? MSR_ARCH_LBR_FROM : MSR_LBR_FROM)
+#define TO_MSR          (arch_lbr ? MSR_ARCH_LBR_TO : MSR_LBR_TO)
+#define INFO_MSR        (arch_lbr ? MSR_ARCH_LBR_INFO : MSR_LBR_INFO)
 
 #define BOTH_RINGS      (LBR_OS | LBR_USR)
 #define STACK_KINDS     (BIT(KIND_CALL) | BIT(KIND_CALL_IND) | BIT(KIND_RET))
@@ -35,7 +35,7 @@ uint64_t lbr_prepare(unsigned rings, unsigned kinds, bool call_stack)
 {
     uint64_t select = (~rings & BOTH_RINGS) | call_stack << 9;
 
-    if (spr) {
+    if (arch_lbr) {
         return 1 | rings << 1 | call_stack << 3 | kinds << 16;
     }
     for (int i = 0; i < ARRAY_SIZE(kind_info); i++) {
@@ -47,7 +47,7 @@ uint64_t lbr_prepare(unsigned rings, unsigned kinds, bool call_stack)
 
 Branch lbr_entry(unsigned age)
 {
-    unsigned i = spr ? age : (rdmsr(MSR_LBR_TOS) - age) % NR_LBR;
+    unsigned i = arch_lbr ? age : (rdmsr(MSR_LBR_TOS) - age) % NR_LBR;
 
     return (Branch) {
         rdmsr(FROM_MSR + i), rdmsr(TO_MSR + i), rdmsr(INFO_MSR + i)
@@ -56,7 +56,7 @@ Branch lbr_entry(unsigned age)
 
 void lbr_clear(void)
 {
-    if (spr) {
+    if (arch_lbr) {
         wrmsr(MSR_ARCH_LBR_CTL, 0);
         wrmsr(MSR_ARCH_LBR_DEPTH, NR_LBR);
         return;
@@ -98,7 +98,7 @@ static void check_steps(Workload work, bool user, const Step *step,
             continue;
         }
         expected[n] = (Branch) { step->from, step->to, cycles };
-        if (spr) {
+        if (arch_lbr) {
             expected[n].info |= INFO_VALID |
                                 INFO_TYPE(kind_info[step->kind].type);
             expected[n].from |= rings & BIT(step->from_user) ? 0 : -1UL;
@@ -114,7 +114,7 @@ static void check_steps(Workload work, bool user, const Step *step,
         check_eq(got.to, want.to);
         check_eq(got.info, want.info);
     }
-    if (!spr) {
+    if (!arch_lbr) {
         check_eq(rdmsr(MSR_LBR_TOS), n);
     }
 }
@@ -145,7 +145,8 @@ static void test_filters(void)
 
     set_counter(0, INSNS | SEL_RINGS, 0);
     run_msr(work_mix, 0, false, MSR_GLOBAL_CTRL, 1);
-    run_msr(work_mix, 0, false, spr ? MSR_DEBUGCTL : MSR_LBR_SELECT, spr);
+    run_msr(work_mix, 0, false, arch_lbr ? MSR_DEBUGCTL : MSR_LBR_SELECT,
+            arch_lbr);
     check_entry(0, 0, 0);
     result("lbr: nothing is recorded while it is disabled");
 }
@@ -196,10 +197,10 @@ static void test_cycles(void)
 
 static void test_depth(void)
 {
-    for (int depth = spr ? 8 : NR_LBR; depth <= NR_LBR; depth *= 2) {
+    for (int depth = arch_lbr ? 8 : NR_LBR; depth <= NR_LBR; depth *= 2) {
         uint64_t value;
 
-        if (spr) {
+        if (arch_lbr) {
             wrmsr(MSR_ARCH_LBR_DEPTH, depth);
             check_eq(rdmsr(MSR_ARCH_LBR_DEPTH), depth);
             check_eq(try_rdmsr(FROM_MSR + depth, &value), VECTOR_GP);
@@ -211,13 +212,13 @@ static void test_depth(void)
         for (int age = 1; age < depth; age++) {
             check_entry(age, loop_branch, work_loop);
         }
-        if (!spr) {
+        if (!arch_lbr) {
             check_eq(rdmsr(MSR_LBR_TOS), 44 % NR_LBR);
         }
         result("lbr: keeps the youngest %d branches", depth);
     }
 
-    if (spr) {
+    if (arch_lbr) {
         record(work_loop, 50, false, BOTH_RINGS, LBR_ALL_KINDS);
         for (int depth = 0; depth <= 72; depth++) {
             if (depth != 8 && depth != 16 && depth != 32) {
@@ -233,13 +234,13 @@ static void test_depth(void)
     }
 
     for (int i = 0; i < NR_LBR; i++) {
-        unsigned slot = spr ? i : NR_LBR - 1 - i;
+        unsigned slot = arch_lbr ? i : NR_LBR - 1 - i;
 
         wrmsr(FROM_MSR + slot, -0x1000 + i);
         wrmsr(TO_MSR + slot, 0x2000 + i);
         wrmsr(INFO_MSR + slot, i);
     }
-    if (!spr) {
+    if (!arch_lbr) {
         wrmsr(MSR_LBR_TOS, NR_LBR - 1);
     }
     record(work_empty, 0, false, BOTH_RINGS, BIT(KIND_RET));
@@ -301,6 +302,48 @@ static void test_freeze(void)
     }
 }
 
+/* Counter 0 has instructions, 1 and 3 have branches, and 2 does not log. */
+static void check_logged(unsigned kinds, uint64_t start)
+{
+    uint8_t expected[NR_LBR];
+    unsigned n = 0, insns = 0, branches = 0;
+
+    pmu_clear();
+    set_counter(0, INSNS | SEL_OS | SEL_LBR_LOG, start);
+    set_counter(1, BRANCHES | SEL_OS | SEL_LBR_LOG, start);
+    set_counter(2, INSNS | SEL_OS, 0);
+    set_counter(3, BRANCHES | SEL_USR | SEL_LBR_LOG, 0);
+    wrmsr(MSR_ARCH_LBR_CTL, lbr_prepare(LBR_OS, kinds, false));
+    run(work_mix, 0, false);
+    wrmsr(MSR_ARCH_LBR_CTL, 0);
+
+    for (const Step *step = mix_kernel_steps; step->from; step++) {
+        insns += step->insns;
+        branches++;
+        if (kinds & BIT(step->kind)) {
+            expected[n++] = (insns < 3 ? insns : 3) |
+                            (branches < 3 ? branches : 3) << 2;
+            insns = branches = 0;
+        }
+    }
+    for (int age = 0; age < n; age++) {
+        check_eq((uint8_t)(lbr_entry(age).info >> 32), expected[n - 1 - age]);
+    }
+}
+
+/* The C code around run() has none of these kinds after the workload. */
+static void test_logging(void)
+{
+    check_logged(BIT(KIND_COND) | BIT(KIND_JMP_IND) | BIT(KIND_FAR), 0);
+    check_logged(BIT(KIND_JMP_IND) | BIT(KIND_CALL_IND), 0);
+    result("lbr: logs the events since the entry before, up to three");
+
+    for (int start = 1; start < 20; start++) {
+        check_logged(BIT(KIND_COND) | BIT(KIND_JMP_IND), -start);
+    }
+    result("lbr: an overflow does not disturb the log");
+}
+
 void test_lbr(void)
 {
     test_filters();
@@ -310,4 +353,7 @@ void test_lbr(void)
     test_call_stack(false);
     test_call_stack(true);
     test_freeze();
+    if (model->logging) {
+        test_logging();
+    }
 }

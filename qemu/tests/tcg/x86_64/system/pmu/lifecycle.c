@@ -28,6 +28,7 @@ static void check_reset_state(void)
     check_eq(rdmsr(MSR_FIXED_CTRL), 0);
     check_eq(rdmsr(MSR_DEBUGCTL), 0);
     check_eq(rdmsr(MSR_DS_AREA), 0);
+    check_eq(rdmsr(MSR_XSS), 0);
     check_eq(rdmsr(MSR_PEBS_ENABLE), 0);
     for (int i = 0; i < nr_gp; i++) {
         check_eq(rdmsr(MSR_EVTSEL + i) | counter(i), 0);
@@ -35,8 +36,11 @@ static void check_reset_state(void)
     for (int i = 0; i < NR_FIXED; i++) {
         check_eq(rdmsr(MSR_FIXED + i), 0);
     }
-    if (spr) {
-        check_eq(rdmsr(MSR_ARCH_LBR_CTL) | rdmsr(MSR_PEBS_DATA_CFG), 0);
+    if (adaptive) {
+        check_eq(rdmsr(MSR_PEBS_DATA_CFG), 0);
+    }
+    if (arch_lbr) {
+        check_eq(rdmsr(MSR_ARCH_LBR_CTL), 0);
         check_eq(rdmsr(MSR_ARCH_LBR_DEPTH), NR_LBR);
     } else {
         check_eq(rdmsr(MSR_LBR_SELECT) | rdmsr(MSR_LBR_TOS), 0);
@@ -46,13 +50,16 @@ static void check_reset_state(void)
 
 static void reboot_while_busy(void)
 {
+    xsave_enable();
     bts_prepare(PAGE_SIZE, 2 * PAGE_SIZE);
     pebs_prepare(PAGE_SIZE, 2 * PAGE_SIZE);
     for (int i = 0; i < nr_gp; i++) {
         pebs_counter(i, INSNS | SEL_RINGS, 1000, 1000);
     }
-    if (spr) {
+    if (arch_lbr) {
         wrmsr(MSR_ARCH_LBR_DEPTH, 8);
+    }
+    if (adaptive) {
         wrmsr(MSR_PEBS_DATA_CFG, DATA_CFG_GPRS);
     }
     wrmsr(MSR_FIXED_CTRL, FIXED_RINGS(0) | FIXED_RINGS(1) | FIXED_RINGS(2));
@@ -88,19 +95,28 @@ static uint64_t *ap_op(uint32_t msr, bool write, uint64_t value)
     return &ap_ops[nr_ap_ops++].value;
 }
 
-static void nap(void)
+void nap(void)
 {
     start_timer(0, 1000000);
     asm volatile("sti; hlt; cli" : : : "memory");
 }
 
-/* Send INIT and SIPI, and wait for the accesses, but at most @ms. */
-static bool ap_run(unsigned ms)
+/* Copy the real-mode code, with a jump to @entry where a SIPI starts it. */
+void ap_load(const char *entry)
+{
+    char *code = (char *)AP_CODE;
+
+    for (int i = 0; i < ap_end - ap_code; i++) {
+        code[i] = ap_code[i];
+    }
+    *(uint16_t *)(code + 1) = entry - ap_start;
+}
+
+bool ap_start_at(const char *entry, unsigned ms)
 {
     uint32_t *done = (uint32_t *)AP_DONE;
 
-    ap_op(0, false, 0);
-    nr_ap_ops = 0;
+    ap_load(entry);
     *done = false;
     apic_write(APIC_ICR_HIGH, 1 << 24);
     apic_write(APIC_ICR, APIC_INIT);
@@ -111,6 +127,13 @@ static bool ap_run(unsigned ms)
         nap();
     }
     return *done;
+}
+
+static bool ap_run(unsigned ms)
+{
+    ap_op(0, false, 0);
+    nr_ap_ops = 0;
+    return ap_start_at(ap_start, ms);
 }
 
 static void test_init_state(void)
@@ -166,7 +189,7 @@ static void test_init_overflow(void)
     uint32_t *nmis = (uint32_t *)AP_NMIS;
 
     *nmis = 0;
-    *nmi_vector = AP_CODE + (ap_nmi - ap_start);
+    *nmi_vector = AP_CODE + (ap_nmi - ap_code);
     ap_op(MSR_APIC_BASE, true, APIC_BASE | BIT(11) | BIT(10));
     ap_op(X2APIC(APIC_SVR), true, APIC_SVR_ON);
     ap_op(X2APIC(APIC_LVT_PMI), true, APIC_NMI);
@@ -189,9 +212,6 @@ void test_init(void)
         result("init # SKIP needs two CPUs");
         return;
     }
-    for (int i = 0; i < ap_end - ap_start; i++) {
-        ((char *)AP_CODE)[i] = ap_start[i];
-    }
     test_init_state();
     test_init_overflow();
 }
@@ -210,7 +230,8 @@ void test_endless(void)
     pebs_counter(0, INSNS | SEL_USR, period, period);
     set_counter(1, BRANCHES | SEL_USR, 0);
     set_counter(nr_gp - 1, CYCLES | SEL_USR | SEL_CMASK(1) | SEL_EDGE, 0);
-    wrmsr(MSR_FIXED_CTRL, FIXED_USR(0) | FIXED_USR(2));
+    wrmsr(MSR_FIXED_CTRL, FIXED_USR(0) | FIXED_USR(2) |
+                          (metrics_bit ? FIXED_USR(3) : 0));
     wrmsr(MSR_STATUS_SET, BIT(2));
     wrmsr(LBR_ENABLE_MSR, lbr_prepare(LBR_USR, LBR_ALL_KINDS, false));
 
@@ -218,9 +239,14 @@ void test_endless(void)
         uint64_t insns = round * round_insns;
 
         ds.pebs.index = ds.pebs.base;
-        run(work_loop, loops, true);
+        run_msr(work_loop, loops, true, MSR_GLOBAL_CTRL,
+                all_counters | metrics_bit);
 
         check_eq(rdmsr(MSR_FIXED), insns);
+        if (metrics_bit) {
+            check_eq(rdmsr(MSR_FIXED + 3), insns * model->slots);
+            check_in(METRIC(rdmsr(MSR_METRICS), 2), 102, 106);
+        }
         check_in(rdmsr(MSR_FIXED + 2), 1, rdtsc() - start);
         check_eq(counter(0), (insns % period - period) & COUNTER_MASK);
         check_eq(counter(1), round * (loops + USER_RUN_BRANCHES));

@@ -34,11 +34,16 @@ void outb(uint16_t port, uint8_t value)
     asm volatile("outb %0, %1" : : "a"(value), "d"(port) : "memory");
 }
 
+void outw(uint16_t port, uint16_t value)
+{
+    asm volatile("outw %0, %1" : : "a"(value), "d"(port) : "memory");
+}
+
 void fw_cfg_read(uint16_t key, void *data, unsigned size)
 {
     uint64_t left = size;
 
-    asm volatile("outw %0, %1" : : "a"(key), "d"(0x510));
+    outw(0x510, key);
     asm volatile("rep insb" : "+D"(data), "+c"(left) : "d"(0x511) : "memory");
 }
 
@@ -47,11 +52,16 @@ void fill(void *data, uint8_t byte, uint64_t size)
     asm volatile("rep stosb" : "+D"(data), "+c"(size) : "a"(byte) : "memory");
 }
 
-void cpuid(uint32_t leaf, uint32_t regs[4])
+void cpuid_count(uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
 {
     asm volatile("cpuid"
                  : "=a"(regs[0]), "=b"(regs[1]), "=c"(regs[2]), "=d"(regs[3])
-                 : "a"(leaf), "c"(0));
+                 : "a"(leaf), "c"(subleaf));
+}
+
+void cpuid(uint32_t leaf, uint32_t regs[4])
+{
+    cpuid_count(leaf, 0, regs);
 }
 
 void change_cr4(uint64_t bits, bool set)
@@ -121,12 +131,19 @@ int try_wrmsr(uint32_t msr, uint64_t value)
     return fault_taken();
 }
 
-int try_rdpmc(uint64_t index, bool user, uint64_t *value)
+int try_work(Workload work, uint64_t arg, bool user)
 {
     expect_fault();
-    run_msr(work_rdpmc, index, user, MSR_STATUS_RESET, 0);
-    *value = work_result;
+    run_msr(work, arg, user, MSR_STATUS_RESET, 0);
     return fault_taken();
+}
+
+int try_rdpmc(uint64_t index, bool user, uint64_t *value)
+{
+    int fault = try_work(work_rdpmc, index, user);
+
+    *value = work_result;
+    return fault;
 }
 
 void map_window(unsigned page, void *memory, uint64_t flags)
@@ -155,7 +172,7 @@ void machine_quiesce(void)
 }
 
 /* An interrupt gate that ring 3 may use */
-static void set_gate(unsigned vector, const char *entry)
+void set_gate(unsigned vector, const char *entry)
 {
     idt[vector][0] = (ADDR(entry) & 0xffff) | KERNEL_CS << 16 | 0xeeUL << 40 |
                      (ADDR(entry) >> 16) << 48;
@@ -175,6 +192,7 @@ void machine_init(void)
     set_gate(VECTOR_NMI, irq_entry);
     set_gate(VECTOR_BP, nop_entry);
     set_gate(VECTOR_UD, ud_entry);
+    set_gate(VECTOR_NM, nm_entry);
     set_gate(VECTOR_GP, gp_entry);
     set_gate(VECTOR_PF, pf_entry);
     set_gate(VECTOR_IRQ, irq_entry);

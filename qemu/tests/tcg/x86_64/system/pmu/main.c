@@ -15,9 +15,17 @@
 
 #define MAX_DIAGNOSTICS 8
 
-bool spr;
+static const Model models[] = {
+    { 94, SKYLAKE, 4, 4, 0x7, 3 },
+    { 106, COVE, 5, 8, 0xf, 4, 5, 4 },
+    { 143, COVE, 5, 8, 0xf, 4, 6, 8, .arch_lbr = true },
+    { 173, COVE, 5, 8, 0xf, 5, 6, 8, .arch_lbr = true, .logging = true },
+};
+
+const Model *model;
+bool arch_lbr, adaptive;
 unsigned nr_gp;
-uint64_t all_counters;
+uint64_t all_counters, metrics_bit;
 
 static char cmdline[256];
 static unsigned tests, failed_tests, failed_checks;
@@ -54,7 +62,7 @@ void pmu_clear(void)
     wrmsr(MSR_DEBUGCTL, 0);
     wrmsr(MSR_PEBS_ENABLE, 0);
     wrmsr(MSR_DS_AREA, 0);
-    if (spr) {
+    if (adaptive) {
         wrmsr(MSR_PEBS_DATA_CFG, 0);
     }
     lbr_clear();
@@ -62,8 +70,13 @@ void pmu_clear(void)
         set_counter(i, 0, 0);
     }
     wrmsr(MSR_FIXED_CTRL, 0);
-    for (int i = 0; i < NR_FIXED; i++) {
-        wrmsr(MSR_FIXED + i, 0);
+    for (int i = 0; i < MAX_FIXED; i++) {
+        if (has_fixed(i)) {
+            wrmsr(MSR_FIXED + i, 0);
+        }
+    }
+    if (metrics_bit) {
+        wrmsr(MSR_METRICS, 0);
     }
     wrmsr(MSR_STATUS_RESET, rdmsr(MSR_STATUS));
     machine_quiesce();
@@ -125,27 +138,45 @@ void bail_out(uint64_t top, uint64_t next)
     asm volatile("cli; hlt");
 }
 
-int main(void)
+static void identify(void)
 {
     uint32_t regs[4];
+    unsigned number;
+
+    cpuid(1, regs);
+    number = (regs[0] >> 4 & 0xf) | (regs[0] >> 12 & 0xf0);
+    model = &models[0];
+    for (int i = 0; i < ARRAY_SIZE(models); i++) {
+        if (models[i].number == number) {
+            model = &models[i];
+        }
+    }
+    arch_lbr = model->arch_lbr;
+    adaptive = model->pebs_format >= 4;
+    nr_gp = model->nr_gp;
+    all_counters = BITS(0, nr_gp) | (uint64_t)model->fixed << 32;
+    metrics_bit = model->nr_metrics ? GLOBAL_METRICS : 0;
+}
+
+int main(void)
+{
     bool all;
 
     fw_cfg_read(FW_CFG_CMDLINE, cmdline, sizeof(cmdline) - 1);
     all = !option("basic", 0) && !option("bad-ds", 0) && !option("random", 0) &&
-          !option("off", 0) && !option("endless", 0);
+          !option("off", 0) && !option("endless", 0) && !option("sleep", 0);
 
     machine_init();
-    cpuid(1, regs);
-    spr = (regs[0] & 0xf00f0) == 0x800f0;
-    nr_gp = spr ? 8 : 4;
-    all_counters = BITS(0, nr_gp) | BITS(32, NR_FIXED);
+    identify();
 
     if (option("basic", all)) {
         test_reset();
         test_registers();
         test_counting();
         test_overflow();
+        test_topdown();
         test_lbr();
+        test_xsave();
         test_bts();
         test_pebs();
         test_init();
@@ -156,6 +187,10 @@ int main(void)
     }
     if (option("random", all)) {
         test_random();
+    }
+    if (option("sleep", 0)) {
+        test_suspend();
+        test_sleep();
     }
     if (option("off", 0)) {
         test_off();

@@ -16,6 +16,7 @@
 #define VECTOR_NMI      2
 #define VECTOR_BP       3
 #define VECTOR_UD       6
+#define VECTOR_NM       7
 #define VECTOR_GP       13
 #define VECTOR_PF       14
 #define VECTOR_IRQ      0x40
@@ -42,8 +43,12 @@
 #define AP_CODE         0x8000
 #define AP_DONE         0x8400
 #define AP_NMIS         0x8404
+#define AP_LINE         0x8800  /* what ap_mwait monitors */
 #define AP_OPS          0x8410
 #define AP_OP_INSNS     10      /* from one WRMSR to the next */
+
+/* Low RAM that the firmware keeps over a reboot */
+#define RESUME_NOTE     0x500
 
 #ifndef __ASSEMBLER__
 
@@ -76,9 +81,13 @@ void run_msr(Workload work, uint64_t arg, bool user, uint32_t msr,
 
 extern const char unexpected_entry[], nop_entry[], ud_entry[], gp_entry[],
     pf_entry[], irq_entry[], reload_entry[], exit_entry[], syscall_entry[],
-    enabling_wrmsr[], ap_start[], ap_nmi[], ap_end[];
+    nm_entry[], long_ud_entry[], enabling_wrmsr[], ap_code[], ap_start[],
+    ap_nmi[], ap_mwait[], ap_resume[], ap_end[];
 
-/* #UD and #GP skip two bytes if a fault is expected, or else end the test. */
+/*
+ * #UD, #NM and #GP skip two bytes if a fault is expected, or else end the test.
+ * All but ud_entry go to fault_resume instead, if a workload has set it.
+ */
 extern uint64_t fault_expected, fault_vector;
 /* NMIs and VECTOR_IRQ are counted, and the last interrupted address is kept. */
 extern uint64_t irqs, irq_ip;
@@ -100,10 +109,10 @@ extern Workload work_empty, work_loop, work_sled, work_mix, work_int,
     work_int3, work_syscall, work_ud, work_store, work_call, work_rep,
     work_rep_store, work_rep_scan, work_ipi, work_wait, work_hlt, work_pause,
     work_mmio, work_patch, work_step, work_tsc, work_rdpmc, work_rewrite,
-    work_regs, work_nest;
+    work_regs, work_nest, work_xsavec, work_xsaves, work_xrstor, work_xrstors;
 extern const char loop_branch[], ud_insn[], ipi_after[], regs_insn[],
     regs_after[], nest_call[], nest_bottom[];
-extern uint64_t work_result;
+extern uint64_t work_result, work_components;
 
 /* machine.c */
 
@@ -118,12 +127,15 @@ extern uint64_t window_ptes[];
 
 void machine_init(void);
 void machine_quiesce(void);
+void set_gate(unsigned vector, const char *entry);
 void map_window(unsigned page, void *memory, uint64_t flags);
 void start_timer(uint32_t mode, uint32_t ns);
 void fw_cfg_read(uint16_t key, void *data, unsigned size);
 void fill(void *data, uint8_t byte, uint64_t size);
 void outb(uint16_t port, uint8_t value);
+void outw(uint16_t port, uint16_t value);
 void cpuid(uint32_t leaf, uint32_t regs[4]);
+void cpuid_count(uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
 void change_cr4(uint64_t bits, bool set);
 uint32_t apic_read(unsigned reg);
 void apic_write(unsigned reg, uint32_t value);
@@ -134,12 +146,26 @@ void wrmsr(uint32_t msr, uint64_t value);
 int try_rdmsr(uint32_t msr, uint64_t *value);
 int try_wrmsr(uint32_t msr, uint64_t value);
 int try_rdpmc(uint64_t index, bool user, uint64_t *value);
+int try_work(Workload work, uint64_t arg, bool user);
 
 /* main.c */
 
-extern bool spr;            /* Sapphire Rapids rather than Skylake */
+typedef enum Core { SKYLAKE, COVE } Core;
+
+/* What the CPU should have */
+typedef struct Model {
+    unsigned number;
+    Core core;              /* which events it has */
+    unsigned version, nr_gp, fixed, pebs_format, slots, nr_metrics;
+    bool arch_lbr, logging;
+} Model;
+
+extern const Model *model;
+extern bool arch_lbr, adaptive;
 extern unsigned nr_gp;
-extern uint64_t all_counters;
+extern uint64_t all_counters, metrics_bit;
+
+#define has_fixed(n)    (model->fixed & BIT(n))
 
 uint64_t option(const char *name, uint64_t otherwise);
 void pmu_clear(void);
@@ -170,7 +196,7 @@ bool failing(void);
 #define LBR_OS          BIT(0)
 #define LBR_USR         BIT(1)
 #define LBR_ALL_KINDS   BITS(0, 7)
-#define LBR_ENABLE_MSR  (spr ? MSR_ARCH_LBR_CTL : MSR_DEBUGCTL)
+#define LBR_ENABLE_MSR  (arch_lbr ? MSR_ARCH_LBR_CTL : MSR_DEBUGCTL)
 
 /* Set the filters.  Returns the value for LBR_ENABLE_MSR that starts it. */
 uint64_t lbr_prepare(unsigned rings, unsigned kinds, bool call_stack);
@@ -179,7 +205,8 @@ void lbr_clear(void);
 
 /* ds.c */
 
-#define PEBS_SIZE       (spr ? 32 : 200)
+#define PEBS_SIZE       (adaptive ? 32 : 200)
+#define FIXED_RESET     (model->pebs_format >= 5 ? 32 : 8)
 
 extern DSArea ds;
 
@@ -189,15 +216,32 @@ void pebs_prepare(uint64_t size, uint64_t threshold);
 void pebs_counter(unsigned n, uint64_t select, uint64_t first, uint64_t period);
 uint64_t pebs_ip(unsigned record);
 
+/* lifecycle.c */
+
+void ap_load(const char *entry);
+/* Start the second CPU at @entry, and wait until it is done, but at most @ms */
+bool ap_start_at(const char *entry, unsigned ms);
+void nap(void);
+
+/* xsave.c */
+
+void xsave_enable(void);
+/* Run one of the XSAVE workloads in ring 0.  Returns the vector of a fault. */
+int try_xsave(Workload work, void *area, uint64_t components);
+
 /* The groups of tests */
 void test_reset(void);
 void test_registers(void);
 void test_counting(void);
 void test_overflow(void);
+void test_topdown(void);
 void test_lbr(void);
+void test_xsave(void);
 void test_bts(void);
 void test_pebs(void);
 void test_init(void);
+void test_sleep(void);
+void test_suspend(void);
 void test_bad_ds(void);
 void test_random(void);
 void test_off(void);

@@ -34,8 +34,10 @@ static const MSRRange ranges[] = {
     { MSR_FULL_PMC, 9, COUNTER_MASK },
     { MSR_EVTSEL, 9, BITS(0, 32), true },
     { MSR_EVTSEL, 4, BITS(0, 32), true },
-    { MSR_FIXED, 4, COUNTER_MASK },
+    { MSR_FIXED, 5, COUNTER_MASK },
+    { MSR_METRICS, 1, BITS(0, 32) },
     { MSR_FIXED_CTRL, 1, BITS(0, 12), true },
+    { MSR_FIXED_CTRL, 1, BITS(0, 16), true },
     { MSR_GLOBAL_CTRL, 1, BITS(0, 4) | BITS(32, 3), true },
     { MSR_STATUS, 5, BITS(0, 4) | BITS(58, 2) },
     { MSR_STATUS_RESET, 1, BITS(0, 4) | BITS(58, 2) | STATUS_BUFFER },
@@ -53,6 +55,7 @@ static const MSRRange ranges[] = {
     { MSR_ARCH_LBR_FROM, NR_LBR + 1, -1 },
     { MSR_ARCH_LBR_TO, NR_LBR + 1, -1 },
     { MSR_ARCH_LBR_INFO, NR_LBR + 1, -1 },
+    { 0x40, 8, -1, true },
 };
 
 /* What each workload adds to the counts of ring 3 */
@@ -105,13 +108,16 @@ static uint64_t random_value(uint64_t likely)
 
 static uint64_t random_select(void)
 {
-    static const uint64_t events[] = { INSNS, CYCLES, REF_CYCLES, BRANCHES };
+    static const uint64_t events[] = {
+        INSNS, CYCLES, REF_CYCLES, BRANCHES, BRANCHES, SLOTS, EVENT(0x9c, 1),
+        EVENT(0xa4, 2),
+    };
     uint64_t select = PICK(events);
 
     select |= select == BRANCHES && below(2) ? below(256) << 8 : 0;
     select |= below(2) ? SEL_CMASK(below(3)) : 0;
     return select | (next() & (SEL_RINGS | SEL_EDGE | SEL_INT | SEL_INV |
-                               (spr ? SEL_ADAPTIVE : 0)));
+                               (adaptive ? SEL_ADAPTIVE : 0)));
 }
 
 static void random_access(void)
@@ -123,6 +129,7 @@ static void random_access(void)
 
     if (range->first == MSR_EVTSEL && below(4)) {
         value = random_select();
+        value |= model->logging && below(2) ? SEL_LBR_LOG : 0;
     }
     absent = try_rdmsr(msr, &before);
     refused = try_wrmsr(msr, value);
@@ -132,6 +139,24 @@ static void random_access(void)
     if (range->steady && !absent) {
         check_eq(after, refused ? before : value);
     }
+}
+
+/* Load a damaged copy of the LBR.  That either faults or sets the control. */
+static void random_xrstors(void)
+{
+    static XSaveArea area;
+    uint64_t before = rdmsr(MSR_ARCH_LBR_CTL), after;
+    int fault;
+
+    fill(&area, 0, sizeof(area));
+    check_eq(try_xsave(work_xsaves, &area, XSTATE_LBR), 0);
+    area.present ^= below(4) ? 0 : random_value(XSTATE_LBR);
+    area.lbr.ctl = random_value(BITS(0, 4) | BITS(16, 7));
+    area.lbr.depth = below(2) ? area.lbr.depth : random_value(BITS(3, 3));
+    area.lbr.entries[below(NR_LBR)].from = next();
+    fault = try_xsave(work_xrstors, &area, XSTATE_LBR);
+    after = area.present ? area.lbr.ctl : 0;
+    check_eq(rdmsr(MSR_ARCH_LBR_CTL), fault ? before : after);
 }
 
 static uint64_t random_address(void)
@@ -183,7 +208,8 @@ static void run_with_witness(void)
     apic_write(APIC_LVT_PMI, APIC_NMI);
 
     fault_expected = true;
-    run(workloads[i].work, workloads[i].arg, true);
+    run_msr(workloads[i].work, workloads[i].arg, true, MSR_GLOBAL_CTRL,
+            all_counters | metrics_bit);
     fault_expected = false;
 
     if (!(rdmsr(MSR_STATUS) & STATUS_CTR_FRZ)) {
@@ -201,11 +227,18 @@ static void check_counters(void)
         check_eq(try_rdpmc(i, false, &value), 0);
         check_eq(value, counter(i));
     }
-    for (int i = 0; i < NR_FIXED; i++) {
-        check_in(rdmsr(MSR_FIXED + i), 0, COUNTER_MASK);
+    for (int i = 0; i < MAX_FIXED; i++) {
+        if (has_fixed(i)) {
+            check_in(rdmsr(MSR_FIXED + i), 0, COUNTER_MASK);
+        }
     }
-    check_eq(rdmsr(MSR_STATUS) & ~(all_counters | BITS(58, 2) | BITS(61, 2)),
-             0);
+    value = metrics_bit ? rdmsr(MSR_METRICS) : 0;
+    if (value) {
+        check_eq(METRIC(value, 0) + METRIC(value, 1) + METRIC(value, 2) +
+                 METRIC(value, 3), 255);
+    }
+    check_eq(rdmsr(MSR_STATUS) &
+             ~(all_counters | metrics_bit | BITS(58, 2) | BITS(61, 2)), 0);
 }
 
 static void random_round(void)
@@ -220,12 +253,14 @@ static void random_round(void)
     area->pebs = pebs;
     for (int i = 0; i < ARRAY_SIZE(area->reset); i++) {
         area->reset[i] = random_value(-1);
-        area->fixed_reset[i % NR_FIXED] = random_value(-1);
     }
     wrmsr(MSR_DS_AREA, below(16) ? ADDR(area) : WINDOW(AREA_PAGE - 1));
 
     for (int i = 0; i < 12; i++) {
         random_access();
+    }
+    if (arch_lbr && !below(4)) {
+        random_xrstors();
     }
     if (below(2)) {
         wrmsr(MSR_DEBUGCTL, DEBUGCTL_STORE | (next() & (BITS(8, 4) | 1)));
@@ -244,6 +279,7 @@ void test_random(void)
 
     ml_printf("# seed=%lu rounds=%lu\n", seed, rounds);
     state = seed;
+    xsave_enable();
     fill(memory, CANARY, sizeof(memory));
     for (int i = 0; i < 2; i++) {
         map_window(AREA_PAGE + i, memory[1 + 2 * i], PTE_ALL);

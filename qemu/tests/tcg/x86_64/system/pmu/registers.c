@@ -14,9 +14,10 @@ static void test_cpuid(void)
 {
     static const uint64_t events[] = {
         CYCLES, INSNS, REF_CYCLES, EVENT(0x2e, 0x4f), EVENT(0x2e, 0x41),
-        BRANCHES, EVENT(0xc5, 0), EVENT(0xa4, 1),
+        BRANCHES, EVENT(0xc5, 0), SLOTS,
     };
     uint64_t caps = rdmsr(MSR_CAPABILITIES);
+    bool v5 = model->version >= 5;
     uint32_t r[4];
 
     cpuid(1, r);
@@ -26,9 +27,9 @@ static void test_cpuid(void)
     result("cpuid: debug store, BTS and PEBS are available");
 
     cpuid(0xa, r);
-    check_eq(r[0], spr ? 0x08300805 : 0x07300404);
-    check_eq(r[2], spr ? BITS(0, NR_FIXED) : 0);
-    check_eq(r[3], NR_FIXED | 48 << 5 | (spr ? BIT(15) : 0));
+    check_eq(r[0], model->version | nr_gp << 8 | 48 << 16 | (7 + v5) << 24);
+    check_eq(r[2], v5 ? model->fixed : 0);
+    check_eq(r[3], __builtin_ctz(~model->fixed) | 48 << 5 | (v5 ? BIT(15) : 0));
     result("cpuid: version, number and width of the counters");
 
     for (int i = 0; i < r[0] >> 24; i++) {
@@ -39,21 +40,22 @@ static void test_cpuid(void)
     result("cpuid: exactly the events that count are marked present");
 
     cpuid(7, r);
-    check_eq(r[3] & CPUID_7_EDX_LBR, spr ? CPUID_7_EDX_LBR : 0);
-    if (spr) {
+    check_eq(r[3] & CPUID_7_EDX_LBR, arch_lbr ? CPUID_7_EDX_LBR : 0);
+    if (arch_lbr) {
         cpuid(0, r);
         check(r[0] >= 0x1c);
         cpuid(0x1c, r);
         check_eq(r[0], 0xb);
         check_eq(r[1], 7);
-        check_eq(r[2], 7);
+        check_eq(r[2], 7 | (model->logging ? BITS(16, 4) : 0));
     }
     result("cpuid: kind of LBR");
 
-    check_eq(caps & 0x3f, spr ? 0x3f : 5);
-    check_eq((caps >> 8) & 0xf, spr ? 4 : 3);
+    check_eq(caps & 0x3f, arch_lbr ? 0x3f : 5);
+    check_eq((caps >> 8) & 0xf, model->pebs_format);
     check_eq(caps & (BITS(6, 2) | BITS(13, 2)),
-             BITS(6, 2) | BIT(13) | (spr ? BIT(14) : 0));
+             BITS(6, 2) | BIT(13) | (adaptive ? BIT(14) : 0));
+    check_eq(caps & BIT(15), metrics_bit ? BIT(15) : 0);
     result("msr: capabilities");
 }
 
@@ -72,22 +74,31 @@ static void test_absent(void)
     check_absent(MSR_PMC + nr_gp);
     check_absent(MSR_FULL_PMC + nr_gp);
     check_absent(MSR_EVTSEL + nr_gp);
-    check_absent(MSR_FIXED + NR_FIXED);
+    for (int i = 0; i < MAX_FIXED; i++) {
+        if (!has_fixed(i)) {
+            check_absent(MSR_FIXED + i);
+        }
+    }
+    if (!metrics_bit) {
+        check_absent(MSR_METRICS);
+    }
     result("msr: counters past the last raise GP");
 
-    if (spr) {
+    if (arch_lbr) {
         check_absent(MSR_LBR_SELECT);
         check_absent(MSR_LBR_TOS);
     } else {
         check_absent(MSR_ARCH_LBR_CTL);
         check_absent(MSR_ARCH_LBR_DEPTH);
         check_absent(MSR_LER_INFO);
+    }
+    if (!adaptive) {
         check_absent(MSR_PEBS_DATA_CFG);
     }
     for (int i = 0; i < NR_LBR; i++) {
-        check_absent((spr ? MSR_LBR_FROM : MSR_ARCH_LBR_FROM) + i);
-        check_absent((spr ? MSR_LBR_TO : MSR_ARCH_LBR_TO) + i);
-        check_absent((spr ? MSR_LBR_INFO : MSR_ARCH_LBR_INFO) + i);
+        check_absent((arch_lbr ? MSR_LBR_FROM : MSR_ARCH_LBR_FROM) + i);
+        check_absent((arch_lbr ? MSR_LBR_TO : MSR_ARCH_LBR_TO) + i);
+        check_absent((arch_lbr ? MSR_LBR_INFO : MSR_ARCH_LBR_INFO) + i);
     }
     result("msr: registers of the other model raise GP");
 
@@ -95,6 +106,35 @@ static void test_absent(void)
     check_eq(try_wrmsr(MSR_INUSE, 0), VECTOR_GP);
     check_eq(try_wrmsr(MSR_CAPABILITIES, rdmsr(MSR_CAPABILITIES)), VECTOR_GP);
     result("msr: writes to read-only registers raise GP");
+}
+
+static void test_foreign(void)
+{
+    static const struct {
+        uint32_t first, count;
+    } foreign[] = {
+        { 0x11, 3 }, { 0x40, 8 }, { 0x60, 8 }, { 0x1a6, 2 }, { 0x1d7, 2 },
+        { 0x1da, 3 }, { 0x300, 9 }, { 0x360, 18 }, { 0x394, 3 }, { 0x3a0, 66 },
+        { 0x3f7, 1 }, { 0x570, 3 }, { 0x700, 8 }, { 0xe00, 3 }, { 0x2ff0, 1 },
+        { MSR_LBR_INFO + NR_LBR, 32 }, { MSR_ARCH_LBR_INFO + NR_LBR, 32 },
+        { MSR_ARCH_LBR_FROM + NR_LBR, 32 }, { MSR_ARCH_LBR_TO + NR_LBR, 32 },
+        { 0xc0010000, 8 }, { 0xc0010200, 12 },
+    };
+    /* Speculation control, package C-states, HWP and the microcode */
+    static const uint32_t neighbours[] = { 0x48, 0x3f8, 0x770, 0x79 };
+    uint64_t value;
+
+    for (int i = 0; i < ARRAY_SIZE(foreign); i++) {
+        for (int j = 0; j < foreign[i].count; j++) {
+            check_absent(foreign[i].first + j);
+        }
+    }
+    result("msr: registers of older, uncore and AMD PMUs raise GP");
+
+    for (int i = 0; i < ARRAY_SIZE(neighbours); i++) {
+        check_eq(try_rdmsr(neighbours[i], &value), 0);
+    }
+    result("msr: their neighbours do not");
 }
 
 /* Each bit is @valid or faults.  A valid one reads back if it is @kept. */
@@ -119,28 +159,35 @@ static void test_bits(const char *name, uint32_t msr, uint64_t valid,
 static void test_reserved(void)
 {
     uint64_t status = all_counters | STATUS_LBR_FRZ | STATUS_CTR_FRZ |
-                      STATUS_UNCORE | STATUS_BUFFER;
-    uint64_t adaptive = FIXED_ADAPTIVE(0) | FIXED_ADAPTIVE(1) |
-                        FIXED_ADAPTIVE(2);
+                      STATUS_UNCORE | STATUS_BUFFER | metrics_bit;
+    uint64_t select = BITS(0, 32) | (adaptive ? SEL_ADAPTIVE : 0);
+    uint64_t fixed_ctrl = 0;
 
-    test_bits("PERFEVTSEL", MSR_EVTSEL + nr_gp - 1,
-              BITS(0, 32) | (spr ? SEL_ADAPTIVE : 0), -1);
+    for (int i = 0; i < MAX_FIXED; i++) {
+        if (has_fixed(i)) {
+            fixed_ctrl |= BITS(4 * i, 4) | (adaptive ? FIXED_ADAPTIVE(i) : 0);
+        }
+    }
+    test_bits("PERFEVTSEL3", MSR_EVTSEL + 3,
+              select | (model->logging ? SEL_LBR_LOG : 0), -1);
+    test_bits("the last PERFEVTSEL", MSR_EVTSEL + nr_gp - 1, select, -1);
     test_bits("A_PMC", MSR_FULL_PMC + nr_gp - 1, COUNTER_MASK, -1);
     test_bits("FIXED_CTR", MSR_FIXED + NR_FIXED - 1, COUNTER_MASK, -1);
-    test_bits("FIXED_CTR_CTRL", MSR_FIXED_CTRL,
-              BITS(0, 4 * NR_FIXED) | (spr ? adaptive : 0), -1);
-    test_bits("GLOBAL_CTRL", MSR_GLOBAL_CTRL, all_counters, -1);
+    test_bits("FIXED_CTR_CTRL", MSR_FIXED_CTRL, fixed_ctrl, -1);
+    test_bits("GLOBAL_CTRL", MSR_GLOBAL_CTRL, all_counters | metrics_bit, -1);
     test_bits("GLOBAL_STATUS_SET", MSR_STATUS_SET, status, 0);
     test_bits("GLOBAL_STATUS_RESET", MSR_STATUS_RESET,
               status | STATUS_COND_CHGD, 0);
     /* Next to an architectural LBR, the old enable bit reads as zero. */
     test_bits("DEBUGCTL", MSR_DEBUGCTL, BITS(0, 2) | BITS(6, 7),
-              spr ? ~DEBUGCTL_LBR : -1);
+              arch_lbr ? ~DEBUGCTL_LBR : -1);
     test_bits("PEBS_ENABLE", MSR_PEBS_ENABLE,
-              spr ? all_counters : BITS(0, 4) | BITS(32, 4), -1);
-    if (spr) {
+              adaptive ? all_counters : BITS(0, 4) | BITS(32, 4), -1);
+    if (adaptive) {
         test_bits("PEBS_DATA_CFG", MSR_PEBS_DATA_CFG,
                   BITS(0, 4) | BITS(24, 8), -1);
+    }
+    if (arch_lbr) {
         test_bits("LBR_CTL", MSR_ARCH_LBR_CTL, BITS(0, 4) | BITS(16, 7), -1);
     } else {
         test_bits("LBR_SELECT", MSR_LBR_SELECT, BITS(0, 10), -1);
@@ -184,8 +231,9 @@ static void test_writes(void)
 static void test_rdpmc(void)
 {
     const uint32_t bad[] = {
-        nr_gp, 0x100, 0x10000, RDPMC_FIXED + NR_FIXED, RDPMC_FIXED + 0x100,
-        BIT(29), BIT(31), BIT(31) | RDPMC_FIXED, -1,
+        nr_gp, 0x100, 0x10000, RDPMC_FIXED + __builtin_ctz(~model->fixed),
+        RDPMC_FIXED + 0x100, RDPMC_METRICS + !!metrics_bit, BIT(31),
+        BIT(31) | RDPMC_FIXED, -1,
     };
     uint64_t value;
 
@@ -224,6 +272,7 @@ void test_registers(void)
 {
     test_cpuid();
     test_absent();
+    test_foreign();
     test_reserved();
     test_writes();
     test_rdpmc();
@@ -237,6 +286,7 @@ void test_off(void)
         MSR_FIXED_CTRL, MSR_GLOBAL_CTRL, MSR_STATUS, MSR_STATUS_SET,
         MSR_CAPABILITIES, MSR_DEBUGCTL, MSR_DS_AREA, MSR_PEBS_ENABLE,
         MSR_LBR_SELECT, MSR_LBR_FROM, MSR_ARCH_LBR_CTL, MSR_ARCH_LBR_DEPTH,
+        0x40, 0x360,
     };
     uint64_t value;
     uint32_t r[4];

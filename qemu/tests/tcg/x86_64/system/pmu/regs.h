@@ -23,6 +23,7 @@
 #define MSR_LER_TO          0x1de
 #define MSR_LER_INFO        0x1e0
 #define MSR_FIXED           0x309
+#define MSR_METRICS         0x329
 #define MSR_CAPABILITIES    0x345
 #define MSR_FIXED_CTRL      0x38d
 #define MSR_STATUS          0x38e
@@ -37,6 +38,7 @@
 #define MSR_LBR_FROM        0x680
 #define MSR_LBR_TO          0x6c0
 #define MSR_X2APIC          0x800
+#define MSR_XSS             0xda0
 #define MSR_LBR_INFO        0xdc0
 #define MSR_ARCH_LBR_INFO   0x1200
 #define MSR_ARCH_LBR_CTL    0x14ce
@@ -44,9 +46,11 @@
 #define MSR_ARCH_LBR_FROM   0x1500
 #define MSR_ARCH_LBR_TO     0x1600
 
-#define NR_FIXED            3
+#define NR_FIXED            3       /* that every model has */
+#define MAX_FIXED           8
 #define NR_LBR              32
 #define COUNTER_MASK        BITS(0, 48)
+#define RDPMC_METRICS       BIT(29)
 #define RDPMC_FIXED         BIT(30)
 
 /* IA32_PERFEVTSELx; the events include the enable bit. */
@@ -60,11 +64,16 @@
 #define SEL_INV             BIT(23)
 #define SEL_CMASK(n)        ((uint64_t)(n) << 24)
 #define SEL_ADAPTIVE        BIT(34)
+#define SEL_LBR_LOG         BIT(35)
 #define EVENT(code, umask)  (SEL_EN | (umask) << 8 | (code))
 #define CYCLES              EVENT(0x3c, 0)
 #define REF_CYCLES          EVENT(0x3c, 1)
 #define INSNS               EVENT(0xc0, 0)
 #define BRANCHES            EVENT(0xc4, 0)
+#define SLOTS               EVENT(0xa4, 1)
+
+/* PERF_METRICS */
+#define METRIC(value, n)    ((uint8_t)((value) >> 8 * (n)))
 
 /* IA32_FIXED_CTR_CTRL */
 #define FIXED_OS(n)         BIT(4 * (n))
@@ -75,6 +84,7 @@
 
 /* IA32_PERF_GLOBAL_CTRL and IA32_PERF_GLOBAL_STATUS */
 #define GLOBAL_FIXED(n)     BIT(32 + (n))
+#define GLOBAL_METRICS      BIT(48)
 #define STATUS_LBR_FRZ      BIT(58)
 #define STATUS_CTR_FRZ      BIT(59)
 #define STATUS_UNCORE       BIT(61)
@@ -99,6 +109,16 @@
 
 #define CR4_PCE             BIT(8)
 #define CR4_OSFXSR          BIT(9)
+#define CR4_OSXSAVE         BIT(18)
+#define CR4_PKE             BIT(22)
+
+/* State components of XSAVE */
+#define XSTATE_X87          BIT(0)
+#define XSTATE_SSE          BIT(1)
+#define XSTATE_AVX          BIT(2)
+#define XSTATE_PKRU         BIT(9)
+#define XSTATE_LBR          BIT(15)
+#define XSTATE_COMPACTED    BIT(63)
 
 #define PAGE_SIZE           4096
 #define PTE_PRESENT         BIT(0)
@@ -127,14 +147,28 @@ typedef struct Branch {
     uint64_t from, to, info;
 } Branch;
 
+typedef struct LBRState {
+    uint64_t ctl, depth;
+    Branch ler, entries[NR_LBR];
+} LBRState;
+
+typedef struct __attribute__((aligned(64))) XSaveArea {
+    uint32_t x87[6], mxcsr, mxcsr_mask;
+    uint64_t st[16], xmm[32], unused[12];
+    uint64_t present, format, reserved[6];
+    union {
+        uint64_t extended[160];
+        LBRState lbr;       /* if it is the only extended component */
+    };
+} XSaveArea;
+
 typedef struct DSBuffer {
     uint64_t base, index, maximum, threshold;
 } DSBuffer;
 
 typedef struct DSArea {
     DSBuffer bts, pebs;
-    uint64_t reset[8];
-    uint64_t fixed_reset[4];
+    uint64_t reset[32 + MAX_FIXED];
 } DSArea;
 
 #endif

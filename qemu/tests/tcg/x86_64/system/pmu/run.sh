@@ -55,7 +55,7 @@ machine() {
         -d guest_errors -D "$1.log" -kernel pmu -append "$3" "${@:4}" 2>"$1.err"
 }
 
-# group NAME PMU [OPTIONS]: run a group of the guest's tests, and pass them on
+# group NAME PMU[,PROPERTY...] [OPTIONS]: run a group of the guest's tests
 group() {
     local file=$config-$1 line status seen=0 plan=none
 
@@ -143,16 +143,26 @@ if ! build >&2; then
     exit 1
 fi
 
-for model in skylake:Skylake-Client-v4 sapphirerapids:SapphireRapids; do
-    cpu=${model#*:}
-    for mode in plain icount; do
-        config=${model%:*}-$mode
-        accel=(-accel tcg)
-        [[ $mode == plain ]] || accel+=(-icount "shift=0,sleep=off")
+# configure NAME:CPU plain|icount
+configure() {
+    cpu=${1#*:}
+    config=${1%:*}-$2
+    accel=(-accel tcg)
+    [[ $2 == plain ]] || accel+=(-icount "shift=0,sleep=off")
+}
 
-        group basic on
-        report "$config: log: nothing for a guest that keeps the rules" \
-            quiet "$config-basic.log"
+# The tests whose results depend on the model
+model_tests() {
+    group basic on
+    report "$config: log: nothing for a guest that keeps the rules" \
+        quiet "$config-basic.log"
+    group random on "seed=${SEED:-1} ${ROUNDS:+rounds=$ROUNDS}"
+}
+
+for model in skylake:Skylake-Client-v4 sapphirerapids:SapphireRapids; do
+    for mode in plain icount; do
+        configure "$model" "$mode"
+        model_tests
 
         group bad-ds on
         logged "an unmapped buffer" write unmapped 0x8000002000
@@ -162,10 +172,19 @@ for model in skylake:Skylake-Client-v4 sapphirerapids:SapphireRapids; do
         logged "a buffer in MMIO" write non-RAM 0xfee00000
         logged "an unmapped management area" read unmapped 0x8000006000
 
-        group random on "seed=${SEED:-1} ${ROUNDS:+rounds=$ROUNDS}"
+        group sleep on,deep-cstates=on
         group off off
         report "$config: migration: counters, LBR and PEBS stay exact" migration
     done
+done
+
+others=(
+    icelake:Icelake-Server-v6
+    graniterapids:GraniteRapids
+)
+for model in "${others[@]}"; do
+    configure "$model" plain
+    model_tests
 done
 
 echo "1..$tests"

@@ -187,6 +187,22 @@ label nest_call
         call nest_bottom
 1:      int $VECTOR_EXIT
 
+/* These take the area, and use work_components. */
+.macro xsave_workload insn
+label work_\insn
+        mov work_components, %eax
+        mov work_components + 4, %edx
+        movq $1f, fault_resume
+        \insn (%rdi)
+1:      movq $0, fault_resume
+        ret
+.endm
+
+        xsave_workload xsavec
+        xsave_workload xsaves
+        xsave_workload xrstor
+        xsave_workload xrstors
+
 /* Each kind of branch */
 label work_mix
         xor %eax, %eax
@@ -275,4 +291,6 @@ label syscall_steps
         .bss
         .balign 8
 label work_result
+        .quad 0
+label work_components
         .quad 0
