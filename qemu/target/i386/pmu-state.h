@@ -8,7 +8,7 @@
 #define I386_PMU_STATE_H
 
 #define PMU_MAX_GP      8
-#define PMU_MAX_FIXED   4
+#define PMU_MAX_FIXED   7
 #define PMU_MAX_METRICS 8
 #define PMU_MAX_LBR     32
 #define PMU_NR_LOGGED   4       /* counters whose events the LBR can log */
@@ -30,9 +30,18 @@ typedef enum PMUBranch {
     PMU_BR_NONE = PMU_NR_BRANCHES,
 } PMUBranch;
 
+typedef enum PMUMemoryOp {
+    PMU_LOAD,
+    PMU_STORE,
+    PMU_NR_MEMORY_OPS,
+} PMUMemoryOp;
+
 /* What one CPU generation offers. */
 typedef struct PMUModel {
     unsigned version;
+    uint32_t core_type;     /* CPUID.1AH:EAX */
+    /* For the larger core of a hybrid CPU, the other one */
+    const struct PMUModel *efficient;
     unsigned nr_gp;
     unsigned fixed;         /* the set of fixed counters */
     unsigned slots;         /* topdown slots in a cycle */
@@ -41,8 +50,10 @@ typedef struct PMUModel {
     bool lbr_logging;
     unsigned pebs_format;
     bool adaptive_pebs;
+    bool instruction_latency;   /* PEBS has it next to the cache's */
     /* For each umask bit of BR_INST_RETIRED, the set of PMUBranch it counts */
     uint16_t branch_umask[8];
+    bool inverted_umask;    /* the clear bits select */
     /* Its events besides branches, instructions and cycles */
     const struct PMUEventCode *events;
 } PMUModel;
@@ -68,6 +79,10 @@ typedef struct PMUState {
     uint32_t branch_budget;             /* traced branches until pmu_sync() */
     uint64_t last_ip;                   /* last instruction of the block */
 
+    /* With HF_PMU_MEM_MASK: the instructions that access memory, and where */
+    uint32_t accesses[PMU_NR_RINGS * PMU_NR_MEMORY_OPS];
+    uint64_t last_address[PMU_NR_MEMORY_OPS];
+
     uint64_t cycles;                    /* since reset, up to pmu_sync() */
     uint64_t tsc;                       /* at the last pmu_sync(), if timed */
     uint64_t running;                   /* counters, by IA32_PERF_GLOBAL_CTRL */
@@ -75,6 +90,8 @@ typedef struct PMUState {
     bool timed;                         /* a counter follows the TSC */
     bool user;                          /* the ring that has the budget */
     bool bts_interrupt;                 /* raised by the next pmu_sync() */
+    uint64_t pmi_due;                   /* the cycle of a late PMI, or zero */
+    uint64_t skids;                     /* how many have been drawn */
 
     uint64_t gp[PMU_MAX_GP];
     uint64_t evtsel[PMU_MAX_GP];
@@ -99,6 +116,12 @@ typedef struct PMUState {
     uint64_t ds_area;
     uint64_t pebs_enable;
     uint64_t pebs_data_cfg;
+    uint64_t latency_threshold;
+
+    /* Architectural PEBS.  The enable bits of these are in pebs_enable. */
+    uint64_t pebs_cfg[PMU_MAX_GP + PMU_MAX_FIXED];
+    uint64_t pebs_base;
+    uint64_t pebs_index;
 } PMUState;
 
 #endif /* I386_PMU_STATE_H */

@@ -31,8 +31,8 @@ static inline const PMUModel *x86_pmu_model(CPUX86State *env)
 
 /* pmu_models.c */
 void x86_pmu_realize(X86CPU *cpu);
-void x86_pmu_cpuid(CPUX86State *env, uint32_t leaf, uint32_t *eax,
-                   uint32_t *ebx, uint32_t *ecx, uint32_t *edx);
+void x86_pmu_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf,
+                   uint32_t *eax, uint32_t *ebx, uint32_t *ecx, uint32_t *edx);
 
 /* pmu.c */
 extern const VMStateDescription vmstate_x86_pmu;
@@ -51,6 +51,7 @@ void x86_pmu_lbr_restore(CPUX86State *env, const XSavesArchLBR *state);
 
 /* pmu_helper.c; only while x86_pmu_active() */
 void x86_pmu_settle(CPUX86State *env);
+void x86_pmu_halt(CPUX86State *env);
 void x86_pmu_wake(CPUX86State *env);
 void x86_pmu_interrupt(CPUX86State *env, int intno, bool is_int,
                        target_ulong from, bool from_user);

@@ -42,6 +42,8 @@ static PMUAccess common_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
         }
         *val = (env->msr_ia32_misc_enable | MISC_ENABLE_PERFMON) &
                ~(MISC_ENABLE_NO_BTS | MISC_ENABLE_NO_PEBS);
+        /* This bit is about PEBS in the debug store. */
+        *val |= pmu_has_arch_pebs(x86_pmu_model(env)) ? MISC_ENABLE_NO_PEBS : 0;
         return PMU_ACCESS_OK;
     default:
         return PMU_ACCESS_UNCLAIMED;
@@ -76,6 +78,7 @@ static PMUAccess access_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
              pmu_metrics_msr(env, msr, val, write) ?:
              pmu_lbr_control_msr(env, msr, val, write) ?:
              pmu_ds_msr(env, msr, val, write) ?:
+             pmu_arch_pebs_msr(env, msr, val, write) ?:
              common_msr(env, msr, val, write) ?:
              pmu_absent_msr(msr);
     pmu_rearm(env);
@@ -128,6 +131,7 @@ void x86_pmu_init(CPUX86State *env)
     env->pmu.debugctl = 0;
     env->pmu.pebs_enable = 0;
     x86_pmu_settle(env);
+    env->pmu.pmi_due = 0;
     pmu_update_hflags(env);
 }
 
@@ -195,6 +199,9 @@ const VMStateDescription vmstate_x86_pmu = {
         VMSTATE_UINT32_ARRAY(env.pmu.traced, X86CPU, PMU_NR_RINGS),
         VMSTATE_UINT32(env.pmu.branch_budget, X86CPU),
         VMSTATE_UINT64(env.pmu.last_ip, X86CPU),
+        VMSTATE_UINT32_ARRAY(env.pmu.accesses, X86CPU,
+                             PMU_NR_RINGS * PMU_NR_MEMORY_OPS),
+        VMSTATE_UINT64_ARRAY(env.pmu.last_address, X86CPU, PMU_NR_MEMORY_OPS),
         VMSTATE_UINT64(env.pmu.cycles, X86CPU),
         VMSTATE_UINT64(env.pmu.tsc, X86CPU),
         VMSTATE_UINT64(env.pmu.running, X86CPU),
@@ -202,6 +209,8 @@ const VMStateDescription vmstate_x86_pmu = {
         VMSTATE_BOOL(env.pmu.timed, X86CPU),
         VMSTATE_BOOL(env.pmu.user, X86CPU),
         VMSTATE_BOOL(env.pmu.bts_interrupt, X86CPU),
+        VMSTATE_UINT64(env.pmu.pmi_due, X86CPU),
+        VMSTATE_UINT64(env.pmu.skids, X86CPU),
 
         VMSTATE_UINT64_ARRAY(env.pmu.gp, X86CPU, PMU_MAX_GP),
         VMSTATE_UINT64_ARRAY(env.pmu.evtsel, X86CPU, PMU_MAX_GP),
@@ -225,6 +234,11 @@ const VMStateDescription vmstate_x86_pmu = {
         VMSTATE_UINT64(env.pmu.ds_area, X86CPU),
         VMSTATE_UINT64(env.pmu.pebs_enable, X86CPU),
         VMSTATE_UINT64(env.pmu.pebs_data_cfg, X86CPU),
+        VMSTATE_UINT64(env.pmu.latency_threshold, X86CPU),
+        VMSTATE_UINT64_ARRAY(env.pmu.pebs_cfg, X86CPU,
+                             PMU_MAX_GP + PMU_MAX_FIXED),
+        VMSTATE_UINT64(env.pmu.pebs_base, X86CPU),
+        VMSTATE_UINT64(env.pmu.pebs_index, X86CPU),
         VMSTATE_END_OF_LIST()
     }
 };

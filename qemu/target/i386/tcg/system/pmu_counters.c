@@ -1,5 +1,5 @@
 /*
- * Emulated Intel PMU: counters, overflow and the PMI
+ * Emulated Intel PMU: counters and their overflow
  *
  * See PMUState for how translated code reports instructions, and pmu_events.c
  * for the events that they make.
@@ -8,9 +8,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/main-loop.h"
 #include "pmu-internal.h"
-#include "hw/i386/apic.h"
 #include "tcg/tcg.h"
 
 #define MSR_CORE_PERF_GLOBAL_STATUS_SET 0x391
@@ -59,6 +57,7 @@ static uint64_t counter_select(const PMUState *pmu, unsigned counter)
 {
     static const uint16_t events[PMU_MAX_FIXED] = {
         EVENT_INSNS, EVENT_CYCLES, EVENT_REF_CYCLES, EVENT_SLOTS,
+        EVENT_BAD_SPECULATION, EVENT_FRONTEND_BOUND, EVENT_RETIRING,
     };
     uint64_t ctrl;
 
@@ -161,7 +160,7 @@ static uint64_t count_events(CPUX86State *env, unsigned counter, uint64_t ticks)
     if (is_ref_cycles(select)) {
         return count_run(pmu, counter, select, pmu->user, 1, ticks);
     }
-    event = pmu_event(x86_pmu_model(env), select);
+    event = pmu_event(env, select);
     count = count_ring(pmu, counter, select, event, pmu->user);
     return count + count_ring(pmu, counter, select, event, !pmu->user);
 }
@@ -215,52 +214,77 @@ static bool count_metrics(CPUX86State *env)
     return pmu_metrics_overflow(pmu) && (select & EVTSEL_INT);
 }
 
-static void raise_pmi(CPUX86State *env)
+/* The counter has a record.  Reference cycles and slots can be past zero. */
+static void reload(PMUState *pmu, unsigned counter, uint64_t reset)
+{
+    uint64_t *value = counter_value(pmu, counter);
+
+    *value = reset + *value % (PMU_COUNTER_MASK + 1 - reset);
+}
+
+/* Without a record, the counters and their status bits stay as they are. */
+static void sample(CPUX86State *env, uint64_t counters, PMUEventKind kind)
 {
     PMUState *pmu = &env->pmu;
-    DeviceState *apic = env_archcpu(env)->apic_state;
+    uint64_t reset;
 
-    if (pmu->debugctl & DEBUGCTL_FREEZE_LBR) {
-        pmu->global_status |= STATUS_LBR_FROZEN;
+    if (!pmu_pebs_record(env, counters,
+                         counters_with(pmu, counters, EVTSEL_ADAPTIVE), kind)) {
+        return;
     }
-    if (pmu->debugctl & DEBUGCTL_FREEZE_PERFMON) {
-        pmu->global_status |= STATUS_COUNTERS_FROZEN;
+    pmu->global_status &= ~counters;
+    for_each_counter(counter, counters) {
+        if (pmu_pebs_reset_value(env, counter, &reset)) {
+            reload(pmu, counter, reset);
+        }
     }
-    if (apic) {
-        BQL_LOCK_GUARD();
-        apic_deliver_pmi(apic);
+}
+
+static void sample_arch(CPUX86State *env, unsigned counter, PMUEventKind kind)
+{
+    PMUState *pmu = &env->pmu;
+
+    if (pmu_arch_pebs_record(env, counter, kind)) {
+        pmu->global_status &= ~BIT_ULL(counter);
+        reload(pmu, counter, pmu_arch_pebs_reset_value(pmu, counter));
     }
+}
+
+static uint64_t threshold_bit(const PMUModel *model)
+{
+    return pmu_has_arch_pebs(model) ? STATUS_ARCH_THRESHOLD
+                                    : STATUS_PEBS_THRESHOLD;
 }
 
 /* Returns true if the overflow of these counters calls for a PMI. */
 static bool overflow(CPUX86State *env, uint64_t counters)
 {
+    const PMUModel *model = x86_pmu_model(env);
     PMUState *pmu = &env->pmu;
-    uint64_t precise = counters & pmu->pebs_enable;
+    uint64_t precise = counters & pmu->pebs_enable, shared = 0;
     bool pmi = counters_with(pmu, counters, EVTSEL_INT);
 
-    if (!x86_pmu_model(env)->adaptive_pebs) {
+    if (model->pebs_format < 4) {
         precise = (uint32_t)precise;
     }
     pmu->global_status |= counters;
-    if (!precise) {
-        return pmi;
-    }
 
-    /* Without a record, the counter and its status bit stay as they are. */
-    if (pmu_pebs_record(env, precise,
-                        counters_with(pmu, precise, EVTSEL_ADAPTIVE))) {
-        pmu->global_status &= ~precise;
-        for_each_counter(counter, precise) {
-            uint64_t *value = counter_value(pmu, counter), reset;
+    /* In the debug store they share a record, unless it describes an access. */
+    for_each_counter(counter, precise) {
+        PMUEventKind kind = pmu_event_kind(model, counter_select(pmu, counter));
 
-            /* Reference cycles and slots can be past zero by now. */
-            if (pmu_pebs_reset_value(env, counter, &reset)) {
-                *value = reset + *value % (PMU_COUNTER_MASK + 1 - reset);
-            }
+        if (pmu_has_arch_pebs(model)) {
+            sample_arch(env, counter, kind);
+        } else if (pmu_event_of_kind(model, kind).set & MEM_ALL) {
+            sample(env, BIT_ULL(counter), kind);
+        } else {
+            shared |= BIT_ULL(counter);
         }
     }
-    return pmi || (pmu->global_status & STATUS_PEBS_THRESHOLD);
+    if (shared) {
+        sample(env, shared, PMU_EVENT_NONE);
+    }
+    return pmi || (precise && (pmu->global_status & threshold_bit(model)));
 }
 
 /*
@@ -294,13 +318,17 @@ void pmu_sync(CPUX86State *env)
     pmu->cycles = pmu_cycles(pmu);
     memcpy(pmu->granted, pmu->budget, sizeof(pmu->granted));
     memset(pmu->branches, 0, sizeof(pmu->branches));
+    memset(pmu->accesses, 0, sizeof(pmu->accesses));
     pmu->bts_interrupt = false;
 
     if (overflowed) {
         pmi |= overflow(env, overflowed);
     }
     if (pmi) {
-        raise_pmi(env);
+        pmu_request_pmi(env);
+    }
+    if (pmu->pmi_due && pmu->pmi_due <= pmu->cycles) {
+        pmu_deliver_pmi(env);
     }
 }
 
@@ -310,13 +338,13 @@ static void limit_budgets(CPUX86State *env, unsigned counter)
     PMUState *pmu = &env->pmu;
     uint64_t select = counter_select(pmu, counter);
     uint64_t headroom = PMU_COUNTER_MASK + 1 - *counter_value(pmu, counter);
-    PMUEvent event = pmu_event(x86_pmu_model(env), select);
-    bool user = pmu->user;
+    PMUEvent event = pmu_event(env, select);
+    bool user = pmu->user, memory = event.set & MEM_ALL;
     unsigned hit = event.set ? step(select, user, event.hit) : 0;
     unsigned other = step(select, user, event.other);
     uint64_t insns = MAX_BUDGET;
 
-    if (event.set && (select & EVTSEL_EDGE)) {
+    if ((event.set & BR_ALL) && (select & EVTSEL_EDGE)) {
         pmu->traced[user] |= event.set;
         pmu->branch_budget = 1;
     }
@@ -324,7 +352,9 @@ static void limit_budgets(CPUX86State *env, unsigned counter)
     if (is_ref_cycles(select)) {
         /* Guess at 16 ticks an instruction, but never cut a block short. */
         insns = MIN(headroom / 16, REF_POLL_INSNS) + TCG_MAX_INSNS;
-    } else if (other || (hit && headroom > BRANCH_HEADROOM)) {
+    } else if (memory && (select & EVTSEL_EDGE)) {
+        insns = 1;
+    } else if (other || (hit && (memory || headroom > BRANCH_HEADROOM))) {
         insns = DIV_ROUND_UP(headroom, MAX(hit, other));
     } else if (hit) {
         pmu->traced[user] |= event.set;
@@ -358,6 +388,9 @@ void pmu_rearm(CPUX86State *env)
         limit_budgets(env, counter);
         timed |= is_ref_cycles(counter_select(pmu, counter));
     }
+    if (pmu->pmi_due) {
+        pmu->budget[user] = MIN(pmu->budget[user], pmu->pmi_due - pmu->cycles);
+    }
     memcpy(pmu->granted, pmu->budget, sizeof(pmu->granted));
 
     pmu_lbr_update_filter(env);
@@ -376,9 +409,15 @@ void pmu_rearm(CPUX86State *env)
 void pmu_update_hflags(CPUX86State *env)
 {
     PMUState *pmu = &env->pmu;
+    uint64_t enabled = enabled_counters(pmu);
 
-    env->hflags &= ~HF_PMU_MASK;
-    if (enabled_counters(pmu) || pmu_lbr_enabled(env) ||
+    env->hflags &= ~(HF_PMU_MASK | HF_PMU_MEM_MASK);
+    for_each_counter(counter, enabled) {
+        if (pmu_event(env, counter_select(pmu, counter)).set & MEM_ALL) {
+            env->hflags |= HF_PMU_MEM_MASK;
+        }
+    }
+    if (enabled || pmu_lbr_enabled(env) || pmu->pmi_due ||
         pmu_bts_enabled(pmu, false) || pmu_bts_enabled(pmu, true)) {
         env->hflags |= HF_PMU_MASK;
     }
@@ -403,6 +442,7 @@ static PMUAccess change_status(CPUX86State *env, bool set, uint64_t *val,
     PMURegister reg = {
         &bits, pmu_global_mask(x86_pmu_model(env)) | STATUS_LBR_FROZEN |
                STATUS_COUNTERS_FROZEN | STATUS_UNCORE | STATUS_PEBS_THRESHOLD |
+               threshold_bit(x86_pmu_model(env)) |
                (set ? 0 : STATUS_COND_CHANGED)
     };
     PMUAccess result = pmu_access(reg, val, write);
@@ -417,6 +457,22 @@ static uint64_t *gp_register(CPUX86State *env, uint64_t *array, unsigned index)
     return index < x86_pmu_model(env)->nr_gp ? &array[index] : NULL;
 }
 
+/* Version 6 has second addresses for the counters and the event selects. */
+static uint32_t resolve_alias(const PMUModel *model, uint32_t msr)
+{
+    int counter = pmu_v6_counter(model, msr, V6_COUNTER);
+    int select = pmu_v6_counter(model, msr, V6_CFG_A);
+
+    if (counter >= PMU_FIXED_BIT) {
+        return MSR_CORE_PERF_FIXED_CTR0 + counter - PMU_FIXED_BIT;
+    } else if (counter >= 0) {
+        return MSR_IA32_A_PMC0 + counter;
+    } else if (select >= 0 && select < PMU_FIXED_BIT) {
+        return MSR_P6_EVNTSEL0 + select;
+    }
+    return msr;
+}
+
 PMUAccess pmu_counter_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
                           bool write)
 {
@@ -424,6 +480,7 @@ PMUAccess pmu_counter_msr(CPUX86State *env, uint32_t msr, uint64_t *val,
     PMURegister reg = { .writable = PMU_COUNTER_MASK };
     PMUState *pmu = &env->pmu;
 
+    msr = resolve_alias(model, msr);
     switch (msr) {
     case MSR_P6_PERFCTR0 ... MSR_P6_PERFCTR0 + GP_MSRS - 1:
         reg.value = gp_register(env, pmu->gp, msr - MSR_P6_PERFCTR0);

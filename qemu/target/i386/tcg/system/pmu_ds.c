@@ -11,12 +11,9 @@
 
 #define MSR_IA32_PEBS_ENABLE    0x3f1
 #define MSR_PEBS_DATA_CFG       0x3f2
+#define MSR_PEBS_LD_LAT         0x3f6
 #define MSR_IA32_DS_AREA        0x600
 
-#define DATA_CFG_MEMORY         BIT_ULL(0)
-#define DATA_CFG_GPRS           BIT_ULL(1)
-#define DATA_CFG_XMMS           BIT_ULL(2)
-#define DATA_CFG_LBRS           BIT_ULL(3)
 #define DATA_CFG_WRITABLE       (MAKE_64BIT_MASK(0, 4) | MAKE_64BIT_MASK(24, 8))
 
 /* Offsets in the DS management area */
@@ -30,25 +27,6 @@ typedef struct DSBuffer {
     uint64_t maximum;
     uint64_t threshold;
 } DSBuffer;
-
-/* The largest is an adaptive PEBS record with all groups and 256 branches. */
-typedef struct DSRecord {
-    unsigned size;
-    uint8_t data[8 * (4 + 4 + 18 + 32 + 3 * 256)];
-} DSRecord;
-
-static void put(DSRecord *record, uint64_t val)
-{
-    stq_le_p(record->data + record->size, val);
-    record->size += sizeof(val);
-}
-
-static void put_zeros(DSRecord *record, unsigned words)
-{
-    while (words--) {
-        put(record, 0);
-    }
-}
 
 /*
  * Translate a piece of one page as a supervisor access, whatever the ring.
@@ -188,97 +166,25 @@ bool pmu_bts_record(CPUX86State *env)
     return store_index(env, DS_BTS, bts.index) && reached;
 }
 
-/* The state after the instruction that made the counter overflow. */
-static void put_gprs(CPUX86State *env, DSRecord *record, const int order[8])
-{
-    put(record, cpu_compute_eflags(env));
-    put(record, env->eip);
-    for (int i = 0; i < 16; i++) {
-        put(record, i < 8 ? env->regs[order[i]] :
-                    i < CPU_NB_REGS ? env->regs[i] : 0);
-    }
-}
-
-static uint64_t guest_tsc(CPUX86State *env)
-{
-    return cpu_get_tsc(env) + env->tsc_offset;
-}
-
-/* No event that we model has a data address, a data source or a latency. */
-static void fill_format_3(CPUX86State *env, DSRecord *record, uint64_t counters)
-{
-    static const int order[8] = {
-        R_EAX, R_EBX, R_ECX, R_EDX, R_ESI, R_EDI, R_EBP, R_ESP
-    };
-
-    put_gprs(env, record, order);
-    put(record, counters);
-    put_zeros(record, 3);
-    put(record, env->pmu.last_ip);
-    put(record, 0);                     /* TSX abort information */
-    put(record, guest_tsc(env));
-}
-
-static void fill_adaptive(CPUX86State *env, DSRecord *record, uint64_t counters,
-                          uint64_t groups)
-{
-    static const int order[8] = {
-        R_EAX, R_ECX, R_EDX, R_EBX, R_ESP, R_EBP, R_ESI, R_EDI
-    };
-    PMUState *pmu = &env->pmu;
-
-    put(record, 0);                     /* groups and size: see below */
-    put(record, pmu->last_ip);
-    put(record, counters);
-    put(record, guest_tsc(env));
-
-    if (groups & DATA_CFG_MEMORY) {
-        put_zeros(record, 4);
-    }
-    if (groups & DATA_CFG_GPRS) {
-        put_gprs(env, record, order);
-    }
-    if (groups & DATA_CFG_XMMS) {
-        for (int i = 0; i < CPU_NB_REGS; i++) {
-            put(record, env->xmm_regs[i].ZMM_Q(0));
-            put(record, env->xmm_regs[i].ZMM_Q(1));
-        }
-        put_zeros(record, 2 * (16 - CPU_NB_REGS));
-    }
-    if (groups & DATA_CFG_LBRS) {
-        unsigned wanted = extract64(groups, 24, 8) + 1, age;
-
-        for (age = 0; age < MIN(wanted, pmu->lbr_depth); age++) {
-            const PMULBREntry *entry = pmu_lbr_entry(pmu, age);
-
-            put(record, entry->from);
-            put(record, entry->to);
-            put(record, entry->info);
-        }
-        put_zeros(record, 3 * (wanted - age));
-    }
-    stq_le_p(record->data, groups | (uint64_t)record->size << 48);
-}
-
 /*
  * Write one record for the counters that have just overflowed, and set the
  * status bit if the buffer is at its threshold.  Returns true if it is written.
  */
-bool pmu_pebs_record(CPUX86State *env, uint64_t counters, bool adaptive)
+bool pmu_pebs_record(CPUX86State *env, uint64_t counters, bool adaptive,
+                     PMUEventKind kind)
 {
-    DSRecord record;
+    PMURecord record;
     DSBuffer pebs;
     bool written;
 
     if (!load_buffer(env, DS_PEBS, &pebs)) {
         return false;
     }
-    record.size = 0;
     if (x86_pmu_model(env)->adaptive_pebs) {
-        fill_adaptive(env, &record, counters,
-                      adaptive ? env->pmu.pebs_data_cfg : 0);
+        pmu_record_adaptive(env, &record, counters,
+                            adaptive ? env->pmu.pebs_data_cfg : 0, kind);
     } else {
-        fill_format_3(env, &record, counters);
+        pmu_record_format_3(env, &record, counters, kind);
     }
     written = append(env, &pebs, record.data, record.size) &&
               store_index(env, DS_PEBS, pebs.index);
@@ -317,11 +223,17 @@ PMUAccess pmu_ds_msr(CPUX86State *env, uint32_t msr, uint64_t *val, bool write)
         reg = (PMURegister) { &pmu->ds_area, UINT64_MAX };
         break;
     case MSR_IA32_PEBS_ENABLE:
+        if (pmu_has_arch_pebs(model)) {
+            return PMU_ACCESS_FAULT;
+        }
         reg = (PMURegister) { &pmu->pebs_enable, pmu_counter_mask(model) };
         /* Before adaptive PEBS, the upper half enables load latency. */
         if (!model->adaptive_pebs) {
             reg.writable |= MAKE_64BIT_MASK(32, model->nr_gp);
         }
+        break;
+    case MSR_PEBS_LD_LAT:
+        reg = (PMURegister) { &pmu->latency_threshold, UINT16_MAX };
         break;
     case MSR_PEBS_DATA_CFG:
         reg = (PMURegister) { model->adaptive_pebs ? &pmu->pebs_data_cfg : NULL,

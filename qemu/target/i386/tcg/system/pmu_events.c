@@ -16,7 +16,9 @@
 
 #define BR_NEAR_TAKEN           (BR_TAKEN & ~BR(FAR))
 
-static PMUEventKind event_kind(const PMUModel *model, uint16_t code)
+#define SOURCE_LOCAL_DRAM       0x0a
+
+PMUEventKind pmu_event_kind(const PMUModel *model, uint16_t code)
 {
     const PMUEventCode *entry = model->events;
 
@@ -33,8 +35,9 @@ static PMUEventKind event_kind(const PMUModel *model, uint16_t code)
 static uint32_t selected_branches(const PMUModel *model, uint8_t umask)
 {
     uint32_t set = 0;
+    uint8_t bits = model->inverted_umask ? ~umask : umask;
 
-    for (uint8_t bits = umask; bits; bits &= bits - 1) {
+    for (; bits; bits &= bits - 1) {
         set |= model->branch_umask[ctz32(bits)];
     }
     return umask ? set : BR_ALL;
@@ -51,18 +54,33 @@ PMUEvent pmu_event_of_kind(const PMUModel *model, PMUEventKind kind)
         return (PMUEvent) { BR_NEAR_TAKEN, .hit = model->slots - 1 };
     case PMU_EVENT_BACKEND_BOUND:
         return (PMUEvent) { BR_NEAR_TAKEN, .other = model->slots - 1 };
+    case PMU_EVENT_LOADS:
+    case PMU_EVENT_LOAD_LATENCY:
+        return (PMUEvent) { MEM(PMU_LOAD), .hit = 1 };
+    case PMU_EVENT_STORES:
+    case PMU_EVENT_STORE_LATENCY:
+        return (PMUEvent) { MEM(PMU_STORE), .hit = 1 };
     default:
         return (PMUEvent) { };
     }
 }
 
 /* Any event but reference cycles, which do not go by instructions */
-PMUEvent pmu_event(const PMUModel *model, uint16_t code)
+PMUEvent pmu_event(CPUX86State *env, uint16_t code)
 {
+    const PMUModel *model = x86_pmu_model(env);
+    PMUEventKind kind;
+    PMUEvent event;
+
     if ((uint8_t)code == EVENT_BRANCHES) {
         return (PMUEvent) { selected_branches(model, code >> 8), .hit = 1 };
     }
-    return pmu_event_of_kind(model, event_kind(model, code));
+    kind = pmu_event_kind(model, code);
+    event = pmu_event_of_kind(model, kind);
+    if (kind == PMU_EVENT_LOAD_LATENCY) {
+        event.hit = PMU_MEMORY_LATENCY > env->pmu.latency_threshold;
+    }
+    return event;
 }
 
 /* How often a ring has done something in @set since the last pmu_sync() */
@@ -70,8 +88,34 @@ uint32_t pmu_hits(const PMUState *pmu, uint32_t set, bool user)
 {
     uint32_t hits = 0;
 
-    for (; set; set &= set - 1) {
+    for (int op = 0; op < PMU_NR_MEMORY_OPS; op++) {
+        if (set & MEM(op)) {
+            hits += pmu->accesses[user * PMU_NR_MEMORY_OPS + op];
+        }
+    }
+    for (set &= BR_ALL; set; set &= set - 1) {
         hits += pmu->branches[user * PMU_NR_BRANCHES + ctz32(set)];
     }
     return hits;
+}
+
+/* For an event of the instruction that has just retired */
+PMUMemoryInfo pmu_memory_info(CPUX86State *env, PMUEventKind kind)
+{
+    const PMUModel *model = x86_pmu_model(env);
+    uint32_t set = pmu_event_of_kind(model, kind).set;
+    PMUMemoryInfo info = { };
+
+    if (set & MEM_ALL) {
+        info.address = env->pmu.last_address[set & MEM(PMU_STORE) ? PMU_STORE
+                                                                  : PMU_LOAD];
+    }
+    if (kind == PMU_EVENT_LOAD_LATENCY || kind == PMU_EVENT_STORE_LATENCY) {
+        info.source = SOURCE_LOCAL_DRAM;
+        info.latency = PMU_MEMORY_LATENCY;
+        if (model->instruction_latency) {
+            info.latency |= (uint64_t)PMU_MEMORY_LATENCY << 32;
+        }
+    }
+    return info;
 }

@@ -15,6 +15,16 @@ void x86_pmu_settle(CPUX86State *env)
     pmu_rearm(env);
 }
 
+/* No more instructions come that a PMI could wait for. */
+void x86_pmu_halt(CPUX86State *env)
+{
+    pmu_sync(env);
+    if (env->pmu.pmi_due) {
+        pmu_deliver_pmi(env);
+    }
+    pmu_rearm(env);
+}
+
 /* The CPU leaves the halt state, in which no reference cycle counts. */
 void x86_pmu_wake(CPUX86State *env)
 {

@@ -182,6 +182,23 @@ static void test_umask(const char *name, unsigned umask, unsigned kinds)
 static void test_umasks(void)
 {
     test_umask("all", 0, -1);
+    if (model->core == GRACEMONT) {
+        test_umask("conditional", 0x7e, KIND(COND) | KIND(NOT_TAKEN));
+        test_umask("near calls", 0xf9, KIND(CALL) | KIND(CALL_IND));
+        test_umask("near returns", 0xf7, KIND(RET));
+        test_umask("indirect", 0xeb, KIND(JMP_IND) | KIND(CALL_IND));
+        test_umask("near and taken", 0xc0, NEAR_TAKEN);
+        test_umask("far", 0xbf, KIND(FAR));
+        return;
+    }
+    if (model->core == DARKMONT) {
+        test_umask("conditional", 0x07, KIND(COND) | KIND(NOT_TAKEN));
+        test_umask("near calls", 0x30, KIND(CALL) | KIND(CALL_IND));
+        test_umask("near returns", 0x08, KIND(RET));
+        test_umask("indirect", 0x50, KIND(JMP_IND) | KIND(CALL_IND));
+        test_umask("near and taken", 0xfb, NEAR_TAKEN);
+        return;
+    }
     test_umask("near calls", 0x02, KIND(CALL) | KIND(CALL_IND));
     test_umask("near returns", 0x08, KIND(RET));
     test_umask("not taken", 0x10, KIND(NOT_TAKEN));

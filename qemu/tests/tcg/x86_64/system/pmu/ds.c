@@ -40,6 +40,35 @@ void bts_prepare(uint64_t size, uint64_t threshold)
 void pebs_prepare(uint64_t size, uint64_t threshold)
 {
     prepare(&ds.pebs, size, threshold);
+    if (arch_pebs) {
+        /* The size is rounded up to a power of two. */
+        wrmsr(MSR_PEBS_BASE, ADDR(buffer) | (size > 2 * PAGE_SIZE ? 2 :
+                                             size > PAGE_SIZE));
+        wrmsr(MSR_PEBS_INDEX, INDEX_THRESHOLD(threshold & INDEX_OFFSET));
+    }
+}
+
+uint64_t pebs_used(void)
+{
+    return arch_pebs ? rdmsr(MSR_PEBS_INDEX) & INDEX_OFFSET
+                     : ds.pebs.index - ds.pebs.base;
+}
+
+void pebs_rewind(void)
+{
+    ds.pebs.index = ds.pebs.base;
+    if (arch_pebs) {
+        wrmsr(MSR_PEBS_INDEX, rdmsr(MSR_PEBS_INDEX) & ~INDEX_OFFSET);
+    }
+}
+
+void pebs_disable(unsigned n)
+{
+    if (arch_pebs) {
+        wrmsr(MSR_V6_CFG_C(n), 0);
+    } else {
+        wrmsr(MSR_PEBS_ENABLE, rdmsr(MSR_PEBS_ENABLE) & ~BIT(n));
+    }
 }
 
 static void check_used(const DSBuffer *b, uint64_t size)
@@ -142,6 +171,10 @@ void test_bts(void)
 void pebs_counter(unsigned n, uint64_t select, uint64_t first, uint64_t period)
 {
     set_counter(n, select, -first);
+    if (arch_pebs) {
+        wrmsr(MSR_V6_CFG_C(n), CFG_ENABLE | (uint32_t)-period);
+        return;
+    }
     ds.reset[n] = -period & COUNTER_MASK;
     wrmsr(MSR_PEBS_ENABLE, rdmsr(MSR_PEBS_ENABLE) | BIT(n));
 }
@@ -149,7 +182,7 @@ void pebs_counter(unsigned n, uint64_t select, uint64_t first, uint64_t period)
 /* Fields of format 3, or of a record with only the basic group */
 uint64_t pebs_ip(unsigned record)
 {
-    return buffer[record * PEBS_SIZE / 8 + (adaptive ? 1 : 22)];
+    return buffer[record * PEBS_SIZE / 8 + (arch_pebs ? 2 : adaptive ? 1 : 22)];
 }
 
 static uint64_t pebs_counters(unsigned record)
@@ -272,15 +305,15 @@ static void sample_regs(uint64_t select)
     run(work_regs, 0, true);
 }
 
-/* RFLAGS, RIP and the registers, whose order depends on the format */
-static void check_gprs(const uint64_t *p)
+/* The order of the registers depends on the format. */
+void check_gprs(const uint64_t *p)
 {
     static const uint8_t format_3[8] = { 0, 3, 1, 2, 6, 7, 5, 4 };
 
     check_eq(p[0] & ARITH_FLAGS, REGS_FLAGS);
     check_eq(p[1], ADDR(regs_after));
     for (int i = 0; i < 16; i++) {
-        unsigned reg = adaptive || i >= 8 ? i : format_3[i];
+        unsigned reg = model->pebs_format > 3 || i >= 8 ? i : format_3[i];
 
         check_eq(p[2 + i], reg == 4 ? work_result : REGS_VALUE + reg);
     }

@@ -12,6 +12,10 @@
 
 #define X2APIC(reg)     (MSR_X2APIC + (reg) / 16)
 
+/* For counter 2 */
+#define PEBS_ENABLE_MSR (arch_pebs ? MSR_V6_CFG_C(2) : MSR_PEBS_ENABLE)
+#define PEBS_ENABLE_BIT (arch_pebs ? CFG_ENABLE : BIT(2))
+
 typedef struct MSROp {
     uint32_t msr;
     uint32_t write;
@@ -29,7 +33,10 @@ static void check_reset_state(void)
     check_eq(rdmsr(MSR_DEBUGCTL), 0);
     check_eq(rdmsr(MSR_DS_AREA), 0);
     check_eq(rdmsr(MSR_XSS), 0);
-    check_eq(rdmsr(MSR_PEBS_ENABLE), 0);
+    check_eq(rdmsr(PEBS_ENABLE_MSR), 0);
+    if (arch_pebs) {
+        check_eq(rdmsr(MSR_PEBS_BASE) | rdmsr(MSR_PEBS_INDEX), 0);
+    }
     for (int i = 0; i < nr_gp; i++) {
         check_eq(rdmsr(MSR_EVTSEL + i) | counter(i), 0);
     }
@@ -145,7 +152,7 @@ static void test_init_state(void)
     idle = ap_op(MSR_PMC + 1, false, 0);
     ap_op(MSR_PMC + 1, true, 1234);
     ap_op(MSR_DS_AREA, true, 0x5000);
-    ap_op(MSR_PEBS_ENABLE, true, BIT(2));
+    ap_op(PEBS_ENABLE_MSR, true, PEBS_ENABLE_BIT);
     ap_op(MSR_STATUS_SET, true, BIT(3));
     ap_op(MSR_DEBUGCTL, true,
           DEBUGCTL_STORE | DEBUGCTL_OFF_OS | DEBUGCTL_OFF_USR);
@@ -165,7 +172,7 @@ static void test_init_state(void)
     status = ap_op(MSR_STATUS, false, 0);
     area = ap_op(MSR_DS_AREA, false, 0);
     debugctl = ap_op(MSR_DEBUGCTL, false, 0);
-    pebs = ap_op(MSR_PEBS_ENABLE, false, 0);
+    pebs = ap_op(PEBS_ENABLE_MSR, false, 0);
     count[0] = ap_op(MSR_PMC, false, 0);
     count[1] = ap_op(MSR_PMC, false, 0);
     check(ap_run(5000));
@@ -180,6 +187,15 @@ static void test_init_state(void)
     check_eq(*debugctl & DEBUGCTL_STORE, 0);
     check_eq(*pebs, 0);
     result("init: BTS and PEBS stop");
+}
+
+static void test_other_kind(void)
+{
+    uint64_t *caps = ap_op(MSR_CAPABILITIES, false, 0);
+
+    check(ap_run(5000));
+    check_eq(*caps ^ rdmsr(MSR_CAPABILITIES), BIT(15));
+    result("hybrid: only one of the two CPUs has metrics");
 }
 
 /* The counter overflows at the WRMSR by which the CPU sends itself INIT. */
@@ -212,6 +228,9 @@ void test_init(void)
         result("init # SKIP needs two CPUs");
         return;
     }
+    if (HYBRID) {
+        test_other_kind();
+    }
     test_init_state();
     test_init_overflow();
 }
@@ -229,6 +248,7 @@ void test_endless(void)
     pebs_prepare(3 * PAGE_SIZE, 4 * PAGE_SIZE);
     pebs_counter(0, INSNS | SEL_USR, period, period);
     set_counter(1, BRANCHES | SEL_USR, 0);
+    set_counter(2, LOADS | SEL_USR, 0);
     set_counter(nr_gp - 1, CYCLES | SEL_USR | SEL_CMASK(1) | SEL_EDGE, 0);
     wrmsr(MSR_FIXED_CTRL, FIXED_USR(0) | FIXED_USR(2) |
                           (metrics_bit ? FIXED_USR(3) : 0));
@@ -238,7 +258,7 @@ void test_endless(void)
     for (uint64_t round = 1; !failing(); round++) {
         uint64_t insns = round * round_insns;
 
-        ds.pebs.index = ds.pebs.base;
+        pebs_rewind();
         run_msr(work_loop, loops, true, MSR_GLOBAL_CTRL,
                 all_counters | metrics_bit);
 
@@ -251,10 +271,10 @@ void test_endless(void)
         check_eq(counter(0), (insns % period - period) & COUNTER_MASK);
         check_eq(counter(1), round * (loops + USER_RUN_BRANCHES));
         check_eq(counter(nr_gp - 1), round);
+        check_eq(counter(2), round);
         check_eq(rdmsr(MSR_STATUS), BIT(2));
 
-        check_eq(ds.pebs.index - ds.pebs.base,
-                 (insns / period - records) * PEBS_SIZE);
+        check_eq(pebs_used(), (insns / period - records) * PEBS_SIZE);
         for (int i = 0; records < insns / period; i++) {
             /* Instruction 1 of a round is the CALL, and 2 the first DEC. */
             uint64_t n = ++records * period - (insns - round_insns);

@@ -19,11 +19,14 @@ static const Model models[] = {
     { 94, SKYLAKE, 4, 4, 0x7, 3 },
     { 106, COVE, 5, 8, 0xf, 4, 5, 4 },
     { 143, COVE, 5, 8, 0xf, 4, 6, 8, .arch_lbr = true },
+    { 151, COVE, 5, 8, 0xf, 4, 6, 8, true, .core_type = 0x40000001 },
+    { 151, GRACEMONT, 5, 6, 0x7, 4, 5, 0, true, .core_type = 0x20000001 },
     { 173, COVE, 5, 8, 0xf, 5, 6, 8, .arch_lbr = true, .logging = true },
+    { 221, DARKMONT, 6, 8, 0x77, 15, 8, 0, true, true, 0x20000004 },
 };
 
 const Model *model;
-bool arch_lbr, adaptive;
+bool arch_lbr, adaptive, arch_pebs;
 unsigned nr_gp;
 uint64_t all_counters, metrics_bit;
 
@@ -60,8 +63,17 @@ void pmu_clear(void)
 {
     wrmsr(MSR_GLOBAL_CTRL, 0);
     wrmsr(MSR_DEBUGCTL, 0);
-    wrmsr(MSR_PEBS_ENABLE, 0);
+    if (arch_pebs) {
+        for (uint64_t left = all_counters; left; left &= left - 1) {
+            wrmsr(MSR_V6_CFG_C(__builtin_ctzl(left)), 0);
+        }
+        wrmsr(MSR_PEBS_BASE, 0);
+        wrmsr(MSR_PEBS_INDEX, 0);
+    } else {
+        wrmsr(MSR_PEBS_ENABLE, 0);
+    }
     wrmsr(MSR_DS_AREA, 0);
+    wrmsr(MSR_PEBS_LD_LAT, 0);
     if (adaptive) {
         wrmsr(MSR_PEBS_DATA_CFG, 0);
     }
@@ -145,14 +157,17 @@ static void identify(void)
 
     cpuid(1, regs);
     number = (regs[0] >> 4 & 0xf) | (regs[0] >> 12 & 0xf0);
+    cpuid(0x1a, regs);
     model = &models[0];
     for (int i = 0; i < ARRAY_SIZE(models); i++) {
-        if (models[i].number == number) {
+        if (models[i].number == number &&
+            (!models[i].core_type || models[i].core_type == regs[0])) {
             model = &models[i];
         }
     }
     arch_lbr = model->arch_lbr;
-    adaptive = model->pebs_format >= 4;
+    arch_pebs = model->pebs_format == 15;
+    adaptive = model->pebs_format >= 4 && !arch_pebs;
     nr_gp = model->nr_gp;
     all_counters = BITS(0, nr_gp) | (uint64_t)model->fixed << 32;
     metrics_bit = model->nr_metrics ? GLOBAL_METRICS : 0;
@@ -164,7 +179,8 @@ int main(void)
 
     fw_cfg_read(FW_CFG_CMDLINE, cmdline, sizeof(cmdline) - 1);
     all = !option("basic", 0) && !option("bad-ds", 0) && !option("random", 0) &&
-          !option("off", 0) && !option("endless", 0) && !option("sleep", 0);
+          !option("off", 0) && !option("endless", 0) && !option("sleep", 0) &&
+          !option("skid", 0);
 
     machine_init();
     identify();
@@ -178,7 +194,12 @@ int main(void)
         test_lbr();
         test_xsave();
         test_bts();
-        test_pebs();
+        if (arch_pebs) {
+            test_arch_pebs();
+        } else {
+            test_pebs();
+        }
+        test_memory();
         test_init();
     }
     pmu_clear();
@@ -191,6 +212,9 @@ int main(void)
     if (option("sleep", 0)) {
         test_suspend();
         test_sleep();
+    }
+    if (option("skid", 0)) {
+        test_skid();
     }
     if (option("off", 0)) {
         test_off();

@@ -53,7 +53,7 @@ static void test_status(void)
     result("overflow: status bits are set and reset one by one");
 }
 
-static void test_skid(bool user)
+static void test_no_skid(bool user)
 {
     static const unsigned places[] = { 0, 1, 2, 77, 511, 512, 513, 600 };
 
@@ -203,8 +203,8 @@ static void test_freeze(void)
 void test_overflow(void)
 {
     test_status();
-    test_skid(false);
-    test_skid(true);
+    test_no_skid(false);
+    test_no_skid(true);
     test_pmi();
     test_lvt();
     test_freeze();

@@ -109,9 +109,10 @@ extern Workload work_empty, work_loop, work_sled, work_mix, work_int,
     work_int3, work_syscall, work_ud, work_store, work_call, work_rep,
     work_rep_store, work_rep_scan, work_ipi, work_wait, work_hlt, work_pause,
     work_mmio, work_patch, work_step, work_tsc, work_rdpmc, work_rewrite,
-    work_regs, work_nest, work_xsavec, work_xsaves, work_xrstor, work_xrstors;
+    work_regs, work_nest, work_xsavec, work_xsaves, work_xrstor, work_xrstors,
+    work_memory;
 extern const char loop_branch[], ud_insn[], ipi_after[], regs_insn[],
-    regs_after[], nest_call[], nest_bottom[];
+    regs_after[], nest_call[], nest_bottom[], memory_load[];
 extern uint64_t work_result, work_components;
 
 /* machine.c */
@@ -150,7 +151,7 @@ int try_work(Workload work, uint64_t arg, bool user);
 
 /* main.c */
 
-typedef enum Core { SKYLAKE, COVE } Core;
+typedef enum Core { SKYLAKE, COVE, GRACEMONT, DARKMONT } Core;
 
 /* What the CPU should have */
 typedef struct Model {
@@ -158,14 +159,16 @@ typedef struct Model {
     Core core;              /* which events it has */
     unsigned version, nr_gp, fixed, pebs_format, slots, nr_metrics;
     bool arch_lbr, logging;
+    uint32_t core_type;     /* CPUID.1AH:EAX */
 } Model;
 
 extern const Model *model;
-extern bool arch_lbr, adaptive;
+extern bool arch_lbr, adaptive, arch_pebs;
 extern unsigned nr_gp;
 extern uint64_t all_counters, metrics_bit;
 
 #define has_fixed(n)    (model->fixed & BIT(n))
+#define HYBRID          (model->number == 151)
 
 uint64_t option(const char *name, uint64_t otherwise);
 void pmu_clear(void);
@@ -205,7 +208,7 @@ void lbr_clear(void);
 
 /* ds.c */
 
-#define PEBS_SIZE       (adaptive ? 32 : 200)
+#define PEBS_SIZE       (arch_pebs ? 64 : adaptive ? 32 : 200)
 #define FIXED_RESET     (model->pebs_format >= 5 ? 32 : 8)
 
 extern DSArea ds;
@@ -215,6 +218,12 @@ void bts_prepare(uint64_t size, uint64_t threshold);
 void pebs_prepare(uint64_t size, uint64_t threshold);
 void pebs_counter(unsigned n, uint64_t select, uint64_t first, uint64_t period);
 uint64_t pebs_ip(unsigned record);
+/* The bytes in the buffer, and a way to drop them */
+uint64_t pebs_used(void);
+void pebs_rewind(void);
+void pebs_disable(unsigned n);
+/* The state at regs_after: RFLAGS, RIP and the registers */
+void check_gprs(const uint64_t *p);
 
 /* lifecycle.c */
 
@@ -235,10 +244,13 @@ void test_registers(void);
 void test_counting(void);
 void test_overflow(void);
 void test_topdown(void);
+void test_skid(void);
 void test_lbr(void);
 void test_xsave(void);
 void test_bts(void);
 void test_pebs(void);
+void test_arch_pebs(void);
+void test_memory(void);
 void test_init(void);
 void test_sleep(void);
 void test_suspend(void);

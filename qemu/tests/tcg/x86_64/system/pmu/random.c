@@ -34,7 +34,7 @@ static const MSRRange ranges[] = {
     { MSR_FULL_PMC, 9, COUNTER_MASK },
     { MSR_EVTSEL, 9, BITS(0, 32), true },
     { MSR_EVTSEL, 4, BITS(0, 32), true },
-    { MSR_FIXED, 5, COUNTER_MASK },
+    { MSR_FIXED, MAX_FIXED, COUNTER_MASK },
     { MSR_METRICS, 1, BITS(0, 32) },
     { MSR_FIXED_CTRL, 1, BITS(0, 12), true },
     { MSR_FIXED_CTRL, 1, BITS(0, 16), true },
@@ -44,6 +44,7 @@ static const MSRRange ranges[] = {
     { MSR_DEBUGCTL, 1, BITS(0, 2) | BITS(6, 7) },
     { MSR_PEBS_ENABLE, 1, BITS(0, 4) | BITS(32, 3), true },
     { MSR_PEBS_DATA_CFG, 1, BITS(0, 4) | BITS(24, 8), true },
+    { MSR_PEBS_LD_LAT, 1, BITS(0, 7), true },
     { MSR_LBR_SELECT, 1, BITS(0, 10), true },
     { MSR_LBR_TOS, 1, BITS(0, 6) },
     { MSR_LER_FROM, 4, -1 },
@@ -55,6 +56,10 @@ static const MSRRange ranges[] = {
     { MSR_ARCH_LBR_FROM, NR_LBR + 1, -1 },
     { MSR_ARCH_LBR_TO, NR_LBR + 1, -1 },
     { MSR_ARCH_LBR_INFO, NR_LBR + 1, -1 },
+    { MSR_V6_COUNTER(0), 4 * 9, BITS(0, 32) },
+    { MSR_V6_COUNTER(32), 4 * MAX_FIXED, BITS(0, 32) },
+    { MSR_V6_CFG_C(1), 1, BITS(0, 32) | CFG_GROUPS | CFG_ENABLE, true },
+    { MSR_PEBS_INDEX, 1, BITS(4, 9) | INDEX_THRESHOLD(BITS(4, 9)) },
     { 0x40, 8, -1, true },
 };
 
@@ -110,7 +115,7 @@ static uint64_t random_select(void)
 {
     static const uint64_t events[] = {
         INSNS, CYCLES, REF_CYCLES, BRANCHES, BRANCHES, SLOTS, EVENT(0x9c, 1),
-        EVENT(0xa4, 2),
+        EVENT(0xa4, 2), LOADS, STORES, EVENT(0xcd, 1),
     };
     uint64_t select = PICK(events);
 
@@ -202,7 +207,7 @@ static void run_with_witness(void)
     uint64_t end = start + (branches ? workloads[i].branches + USER_RUN_BRANCHES
                                      : workloads[i].insns + USER_RUN_INSNS);
 
-    wrmsr(MSR_PEBS_ENABLE, rdmsr(MSR_PEBS_ENABLE) & ~1);
+    pebs_disable(0);
     set_counter(0, (branches ? BRANCHES : INSNS) | SEL_USR, start);
     wrmsr(MSR_STATUS_RESET, 1 | STATUS_CTR_FRZ);
     apic_write(APIC_LVT_PMI, APIC_NMI);
@@ -238,7 +243,8 @@ static void check_counters(void)
                  METRIC(value, 3), 255);
     }
     check_eq(rdmsr(MSR_STATUS) &
-             ~(all_counters | metrics_bit | BITS(58, 2) | BITS(61, 2)), 0);
+             ~(all_counters | metrics_bit | BITS(58, 2) | BITS(61, 2) |
+               (arch_pebs ? STATUS_ARCH_BUFFER : 0)), 0);
 }
 
 static void random_round(void)
@@ -255,6 +261,14 @@ static void random_round(void)
         area->reset[i] = random_value(-1);
     }
     wrmsr(MSR_DS_AREA, below(16) ? ADDR(area) : WINDOW(AREA_PAGE - 1));
+    if (arch_pebs) {
+        unsigned n = 1 + below(nr_gp - 1);
+
+        wrmsr(MSR_PEBS_BASE, below(8) ? ADDR(memory[5]) : APIC_BASE);
+        wrmsr(MSR_PEBS_INDEX, next() & BITS(4, 8));
+        pebs_counter(n, random_select(), 1 + below(30), 1 + below(30));
+        wrmsr(MSR_V6_CFG_C(n), rdmsr(MSR_V6_CFG_C(n)) | (next() & CFG_GROUPS));
+    }
 
     for (int i = 0; i < 12; i++) {
         random_access();

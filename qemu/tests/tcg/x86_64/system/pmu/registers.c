@@ -8,6 +8,7 @@
 
 #define CPUID_1_ECX_PMU     (BIT(2) | BIT(4) | BIT(15)) /* DTES64 DS-CPL PDCM */
 #define CPUID_1_EDX_DS      BIT(21)
+#define CPUID_7_EDX_HYBRID  BIT(15)
 #define CPUID_7_EDX_LBR     BIT(19)
 
 static void test_cpuid(void)
@@ -18,28 +19,35 @@ static void test_cpuid(void)
     };
     uint64_t caps = rdmsr(MSR_CAPABILITIES);
     bool v5 = model->version >= 5;
+    unsigned gp = HYBRID ? 6 : nr_gp, fixed = HYBRID ? 0x7 : model->fixed;
     uint32_t r[4];
 
     cpuid(1, r);
     check_eq(r[2] & CPUID_1_ECX_PMU, CPUID_1_ECX_PMU);
     check(r[3] & CPUID_1_EDX_DS);
-    check_eq(rdmsr(MSR_MISC_ENABLE) & (BIT(7) | BIT(11) | BIT(12)), BIT(7));
+    check_eq(rdmsr(MSR_MISC_ENABLE) & (BIT(7) | BIT(11) | BIT(12)),
+             BIT(7) | (arch_pebs ? BIT(12) : 0));
     result("cpuid: debug store, BTS and PEBS are available");
 
     cpuid(0xa, r);
-    check_eq(r[0], model->version | nr_gp << 8 | 48 << 16 | (7 + v5) << 24);
-    check_eq(r[2], v5 ? model->fixed : 0);
-    check_eq(r[3], __builtin_ctz(~model->fixed) | 48 << 5 | (v5 ? BIT(15) : 0));
+    check_eq(r[0], model->version | gp << 8 | 48 << 16 | (7 + v5) << 24);
+    check_eq(r[2], v5 ? fixed : 0);
+    check_eq(r[3], __builtin_ctz(~fixed) | 48 << 5 | (v5 ? BIT(15) : 0));
     result("cpuid: version, number and width of the counters");
 
     for (int i = 0; i < r[0] >> 24; i++) {
         set_counter(0, events[i] | SEL_RINGS, 0);
         run(work_loop, 1000, false);
-        check_eq(counter(0) == 0, (r[1] >> i) & 1);
+        /* Only one kind of core has slots. */
+        check_eq(counter(0) == 0 || (HYBRID && events[i] == SLOTS),
+                 (r[1] >> i) & 1);
     }
     result("cpuid: exactly the events that count are marked present");
 
     cpuid(7, r);
+    check_eq(!!(r[3] & CPUID_7_EDX_HYBRID), HYBRID);
+    result("cpuid: hybrid or not");
+
     check_eq(r[3] & CPUID_7_EDX_LBR, arch_lbr ? CPUID_7_EDX_LBR : 0);
     if (arch_lbr) {
         cpuid(0, r);
@@ -92,6 +100,18 @@ static void test_absent(void)
         check_absent(MSR_ARCH_LBR_DEPTH);
         check_absent(MSR_LER_INFO);
     }
+    if (arch_pebs) {
+        check_absent(MSR_PEBS_ENABLE);
+    } else {
+        check_absent(MSR_PEBS_BASE);
+        check_absent(MSR_PEBS_INDEX);
+        check_absent(MSR_V6_COUNTER(0));
+        check_absent(MSR_V6_CFG_C(0));
+    }
+    check_absent(MSR_V6_COUNTER(nr_gp));
+    check_absent(MSR_V6_CFG_A(32));
+    check_absent(MSR_V6_CFG_B(0));
+    check_absent(MSR_V6_CFG_C(35));
     if (!adaptive) {
         check_absent(MSR_PEBS_DATA_CFG);
     }
@@ -159,7 +179,8 @@ static void test_bits(const char *name, uint32_t msr, uint64_t valid,
 static void test_reserved(void)
 {
     uint64_t status = all_counters | STATUS_LBR_FRZ | STATUS_CTR_FRZ |
-                      STATUS_UNCORE | STATUS_BUFFER | metrics_bit;
+                      STATUS_UNCORE | STATUS_BUFFER | metrics_bit |
+                      (arch_pebs ? STATUS_ARCH_BUFFER : 0);
     uint64_t select = BITS(0, 32) | (adaptive ? SEL_ADAPTIVE : 0);
     uint64_t fixed_ctrl = 0;
 
@@ -181,8 +202,17 @@ static void test_reserved(void)
     /* Next to an architectural LBR, the old enable bit reads as zero. */
     test_bits("DEBUGCTL", MSR_DEBUGCTL, BITS(0, 2) | BITS(6, 7),
               arch_lbr ? ~DEBUGCTL_LBR : -1);
-    test_bits("PEBS_ENABLE", MSR_PEBS_ENABLE,
-              adaptive ? all_counters : BITS(0, 4) | BITS(32, 4), -1);
+    if (arch_pebs) {
+        test_bits("CFG_C", MSR_V6_CFG_C(38),
+                  BITS(0, 32) | CFG_GROUPS | CFG_ENABLE, -1);
+        test_bits("PEBS_BASE", MSR_PEBS_BASE, BITS(0, 4) | BITS(12, 28), -1);
+        test_bits("PEBS_INDEX", MSR_PEBS_INDEX,
+                  INDEX_OFFSET | INDEX_FULL | INDEX_THRESHOLD(INDEX_OFFSET),
+                  -1);
+    } else {
+        test_bits("PEBS_ENABLE", MSR_PEBS_ENABLE,
+                  adaptive ? all_counters : BITS(0, 4) | BITS(32, 4), -1);
+    }
     if (adaptive) {
         test_bits("PEBS_DATA_CFG", MSR_PEBS_DATA_CFG,
                   BITS(0, 4) | BITS(24, 8), -1);

@@ -33,6 +33,9 @@
 #define MSR_INUSE           0x392
 #define MSR_PEBS_ENABLE     0x3f1
 #define MSR_PEBS_DATA_CFG   0x3f2
+#define MSR_PEBS_BASE       0x3f4
+#define MSR_PEBS_INDEX      0x3f5
+#define MSR_PEBS_LD_LAT     0x3f6
 #define MSR_FULL_PMC        0x4c1
 #define MSR_DS_AREA         0x600
 #define MSR_LBR_FROM        0x680
@@ -45,6 +48,12 @@
 #define MSR_ARCH_LBR_DEPTH  0x14cf
 #define MSR_ARCH_LBR_FROM   0x1500
 #define MSR_ARCH_LBR_TO     0x1600
+
+/* Version 6, by the counter's bit in IA32_PERF_GLOBAL_CTRL */
+#define MSR_V6_COUNTER(n)   (0x1900 + 4 * (n))
+#define MSR_V6_CFG_A(n)     (MSR_V6_COUNTER(n) + 1)
+#define MSR_V6_CFG_B(n)     (MSR_V6_COUNTER(n) + 2)
+#define MSR_V6_CFG_C(n)     (MSR_V6_COUNTER(n) + 3)
 
 #define NR_FIXED            3       /* that every model has */
 #define MAX_FIXED           8
@@ -71,6 +80,8 @@
 #define INSNS               EVENT(0xc0, 0)
 #define BRANCHES            EVENT(0xc4, 0)
 #define SLOTS               EVENT(0xa4, 1)
+#define LOADS               EVENT(0xd0, 0x81)
+#define STORES              EVENT(0xd0, 0x82)
 
 /* PERF_METRICS */
 #define METRIC(value, n)    ((uint8_t)((value) >> 8 * (n)))
@@ -85,6 +96,7 @@
 /* IA32_PERF_GLOBAL_CTRL and IA32_PERF_GLOBAL_STATUS */
 #define GLOBAL_FIXED(n)     BIT(32 + (n))
 #define GLOBAL_METRICS      BIT(48)
+#define STATUS_ARCH_BUFFER  BIT(54)
 #define STATUS_LBR_FRZ      BIT(58)
 #define STATUS_CTR_FRZ      BIT(59)
 #define STATUS_UNCORE       BIT(61)
@@ -106,6 +118,19 @@
 #define DATA_CFG_XMMS       BIT(2)
 #define DATA_CFG_LBRS       BIT(3)
 #define DATA_CFG_NR_LBRS(n) (((n) - 1UL) << 24)
+
+/* CFG_C, and the header of a record of architectural PEBS */
+#define CFG_LBRS(code)      ((uint64_t)(code) << 40)
+#define CFG_XMMS            BIT(49)
+#define CFG_GPRS            BIT(61)
+#define CFG_MEMORY          BIT(62)
+#define CFG_GROUPS          (CFG_LBRS(3) | CFG_XMMS | CFG_GPRS | CFG_MEMORY)
+#define CFG_ENABLE          BIT(63)
+
+/* IA32_PEBS_INDEX */
+#define INDEX_OFFSET        BITS(4, 23)
+#define INDEX_FULL          BIT(31)
+#define INDEX_THRESHOLD(n)  (BIT(32) | (uint64_t)(n) << 32)
 
 #define CR4_PCE             BIT(8)
 #define CR4_OSFXSR          BIT(9)

@@ -181,11 +181,31 @@ done
 others=(
     icelake:Icelake-Server-v6
     graniterapids:GraniteRapids
+    alderlake-core:Alderlake
+    alderlake-atom:Alderlake,pmu-efficient-cores=1
+    clearwaterforest:ClearwaterForest
 )
 for model in "${others[@]}"; do
     configure "$model" plain
     model_tests
 done
+
+report "$config: migration: counters, LBR and PEBS stay exact" migration
+
+# skid MODE PROPERTIES [OPTIONS]: this leaves the delays in $series
+skid() {
+    configure sapphirerapids-skid:SapphireRapids "$1"
+    group skid "on,pmu-skid=7,$2" "${3-}"
+    series=$(grep '^# series ' "$config-skid.out")
+}
+
+skid plain pmu-skid-seed=1
+first=$series
+skid icount pmu-skid-seed=1
+report "skid: a seed repeats its delays" test "$series" = "$first"
+skid plain pmu-skid-seed=2,pmu-skid-early-freeze=on early
+report "skid: another seed has others" test "$series" != "$first"
+group random on,pmu-skid=7 "seed=${SEED:-1} ${ROUNDS:+rounds=$ROUNDS}"
 
 echo "1..$tests"
 ((failures == 0))

@@ -36,12 +36,14 @@ static void check_metrics(uint64_t insns, uint64_t taken)
 
 static void test_events(void)
 {
+    bool atom = model->core == GRACEMONT;
+    uint64_t frontend = atom ? EVENT(0x71, 0) : EVENT(0x9c, 1);
     unsigned lost = model->slots - 1;
 
-    set_counter(0, EVENT(0xc2, 2) | SEL_USR, 0);
-    set_counter(1, EVENT(0x9c, 1) | SEL_USR, 0);
-    set_counter(2, EVENT(0xa4, 2) | SEL_USR, 0);
-    set_counter(3, EVENT(0x9c, 1) | SEL_USR | SEL_CMASK(lost), 0);
+    set_counter(0, EVENT(0xc2, atom ? 0 : 2) | SEL_USR, 0);
+    set_counter(1, frontend | SEL_USR, 0);
+    set_counter(2, (atom ? EVENT(0x74, 0) : EVENT(0xa4, 2)) | SEL_USR, 0);
+    set_counter(3, frontend | SEL_USR | SEL_CMASK(lost), 0);
     run(work_loop, 100, true);
     check_eq(counter(0), LOOP_INSNS);
     check_eq(counter(1), LOOP_TAKEN * lost);
@@ -50,13 +52,23 @@ static void test_events(void)
     result("topdown: events share out the slots");
 
     /* The CALL and two rounds */
-    set_counter(0, EVENT(0x9c, 1) | SEL_USR | SEL_INT, -2L * lost - 1);
+    set_counter(0, frontend | SEL_USR | SEL_INT, -2L * lost - 1);
     set_counter(1, INSNS | SEL_USR, 0);
     wrmsr(MSR_DEBUGCTL, DEBUGCTL_FRZ_CTR);
     run(work_loop, 100, true);
     check_eq(counter(0), lost - 1);
     check_eq(counter(1), 5);
     result("topdown: a PMI from front-end slots has no skid");
+}
+
+static void test_fixed(void)
+{
+    wrmsr(MSR_FIXED_CTRL, FIXED_USR(4) | FIXED_USR(5) | FIXED_USR(6));
+    run(work_loop, 100, true);
+    check_eq(rdmsr(MSR_FIXED + 4), 0);
+    check_eq(rdmsr(MSR_FIXED + 5), LOOP_TAKEN * (model->slots - 1));
+    check_eq(rdmsr(MSR_FIXED + 6), LOOP_INSNS);
+    result("topdown: fixed counters 4 to 6");
 }
 
 static void test_slots(void)
@@ -118,6 +130,9 @@ void test_topdown(void)
 {
     if (model->slots) {
         test_events();
+    }
+    if (has_fixed(4)) {
+        test_fixed();
     }
     if (model->nr_metrics) {
         test_slots();

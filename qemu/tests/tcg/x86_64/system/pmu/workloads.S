@@ -187,6 +187,23 @@ label nest_call
         call nest_bottom
 1:      int $VECTOR_EXIT
 
+label work_memory               /* at this address; see memory.c */
+        nop
+label memory_load
+        mov (%rdi), %rax
+        lea 8(%rdi), %rsi
+        mov %al, 8(%rdi)
+        prefetcht0 (%rdi)
+        addq $1, 16(%rdi)
+        lock incl 24(%rdi)
+        xchg %eax, 32(%rdi)
+        movdqu 48(%rdi), %xmm0
+        lea 64(%rdi), %rdi
+        movsq
+        mov $4, %ecx
+        rep stosb
+        ret
+
 /* These take the area, and use work_components. */
 .macro xsave_workload insn
 label work_\insn
