@@ -11,4 +11,3 @@ CONFIG_ISA_TESTDEV=y
 # Behind a PCI Express port, a virtio device keeps its state across suspend.
 CONFIG_PCI_EXPRESS=y
 CONFIG_PCIE_PORT=y
-CONFIG_Q35=y
