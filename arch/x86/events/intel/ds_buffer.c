@@ -8,14 +8,16 @@
  *   idle	mapped in the CPU entry area, but not named by the descriptor
  *   active	mapped, and named by the descriptor in MSR_IA32_DS_AREA
  *
- * It is active for exactly as long as it has users. Idle buffers are freed in
- * batches, because unmapping takes a TLB flush on every CPU.
+ * It is active for as long as it has users, and lingers so until a worker takes
+ * it away. Changing a descriptor takes an IPI to its CPU, and unmapping a TLB
+ * flush on every CPU, so events that come and go must cause neither.
  *
  * See Documentation/arch/x86/debug-store.rst.
  */
 
 #include <linux/cleanup.h>
 #include <linux/cpumask.h>
+#include <linux/cpuset.h>
 #include <linux/gfp.h>
 #include <linux/mm.h>
 #include <linux/mutex.h>
@@ -31,8 +33,8 @@
 
 #include "../perf_event.h"
 
-/* Long enough to span a tool's probing, or KVM's reprogramming of a counter. */
-#define DS_FREE_DELAY_MS	100
+/* As for perf_sched_events, which also interrupts every CPU when it changes. */
+#define DS_FREE_DELAY		HZ
 
 #define DS_MAX_PAGES \
 	(MAX(BTS_BUFFER_SIZE, PEBS_BUFFER_SIZE + PEBS_FIXUP_SIZE) / PAGE_SIZE)
@@ -63,9 +65,9 @@ static DEFINE_PER_CPU(struct ds_cpu, ds_cpus);
 static atomic_t ds_unbound_users[DS_NR_KINDS];
 
 /*
- * ds_mutex protects the buffers, ds_cpu::wanted, ds_prepared, and every change
- * of a user count to or from zero. A count leaves zero only once its CPUs are
- * set up, so further users need no lock.
+ * ds_mutex protects the buffers, ds_cpu::wanted, ds_prepared, ds_everywhere and
+ * every change of a user count to or from zero. A count leaves zero only once its
+ * CPUs are set up, so further users need no lock.
  *
  * It nests inside perf_event_context::mutex, which nests inside the hotplug
  * lock. That rules out cpus_read_lock() here: ds_prepared, the CPUs between
@@ -73,6 +75,9 @@ static atomic_t ds_unbound_users[DS_NR_KINDS];
  */
 static DEFINE_MUTEX(ds_mutex);
 static struct cpumask ds_prepared;
+
+/* Kinds that are known to be in ds_cpu::wanted of every prepared CPU. */
+static unsigned int ds_everywhere;
 
 /* In the functions that serve users, a @cpu of -1 means any CPU. */
 static atomic_t *ds_users(enum ds_kind kind, int cpu)
@@ -120,10 +125,19 @@ VISIBLE_IF_KUNIT struct page *intel_ds_alloc_page(int cpu)
 {
 	/* The caller reports a failure; a profile is not worth an OOM kill. */
 	gfp_t gfp = GFP_KERNEL | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	int node = cpu_to_node(cpu);
+	struct page *page = NULL;
 
 	KUNIT_STATIC_STUB_REDIRECT(intel_ds_alloc_page, cpu);
 
-	return alloc_pages_node(cpu_to_node(cpu), gfp, 0);
+	/*
+	 * The buffer serves all users of the CPU. The cpuset of the one that comes
+	 * first gives way only to an allocation that has no other choice.
+	 */
+	if (!node_isset(node, cpuset_current_mems_allowed))
+		page = alloc_pages_node(node, gfp | __GFP_THISNODE, 0);
+
+	return page ?: alloc_pages_node(node, gfp, 0);
 }
 
 VISIBLE_IF_KUNIT void intel_ds_flush_tlb(unsigned long start, unsigned long end)
@@ -224,26 +238,6 @@ static void ds_free_idle_locked(void)
 	}
 }
 
-VISIBLE_IF_KUNIT void intel_ds_free_idle(void)
-{
-	guard(mutex)(&ds_mutex);
-	ds_free_idle_locked();
-}
-
-static void ds_free_work_fn(struct work_struct *work)
-{
-	intel_ds_free_idle();
-}
-
-static DECLARE_DELAYED_WORK(ds_free_work, ds_free_work_fn);
-
-static void ds_free_idle_later(void)
-{
-	/* Freezable, so that CPUs find their buffers again on resume. */
-	queue_delayed_work(system_freezable_power_efficient_wq, &ds_free_work,
-			   msecs_to_jiffies(DS_FREE_DELAY_MS));
-}
-
 /* A failure means that memory is short, so it frees all that is idle at once. */
 static int ds_alloc_buffers(int cpu, unsigned int kinds)
 {
@@ -328,13 +322,6 @@ static void ds_update_this_cpu(void *unused)
 	unsigned int kinds = READ_ONCE(this_cpu_ptr(&ds_cpus)->wanted);
 	struct debug_store *old = cpuc->ds;
 
-	/*
-	 * An event that was stopped from the PMI can leave its bit set, which
-	 * would turn the next user of that counter into a PEBS event.
-	 */
-	if (cpuc->ds_active & ~kinds & BIT(DS_PEBS))
-		wrmsrq(MSR_IA32_PEBS_ENABLE, 0);
-
 	ds_activate(smp_processor_id(), kinds);
 	if (cpuc->ds != old)
 		wrmsrq(MSR_IA32_DS_AREA, (unsigned long)cpuc->ds);
@@ -344,18 +331,28 @@ static void ds_update_this_cpu(void *unused)
  * Bring the CPUs that a user bound to @cpu can run on in line with the user
  * counts, plus the kinds in @extra. When this returns, each of them has either
  * done so, or will before it next runs a task.
+ *
+ * Without @extra, that ends all lingering. With it, what lingers stays, except
+ * that DS_BTS and DS_DESCRIPTOR displace each other: the user of the latter has
+ * the BTS fields to itself, so the worker must find nothing there to clear.
  */
 static void ds_update_cpus(int cpu, unsigned int extra)
 {
+	unsigned int stay = extra == BIT(DS_PEBS) ? ~0U : extra ? BIT(DS_PEBS) : 0;
 	static struct cpumask changed;
 	unsigned int i;
 
 	lockdep_assert_held(&ds_mutex);
 
+	if (cpu < 0)
+		ds_everywhere = ~0U;
+
 	cpumask_clear(&changed);
 	for_each_ds_cpu(i, cpu) {
 		unsigned int kinds = ds_kinds_in_use(i) | extra;
 
+		kinds |= per_cpu(ds_cpus, i).wanted & stay;
+		ds_everywhere &= kinds;
 		if (per_cpu(ds_cpus, i).wanted == kinds)
 			continue;
 		WRITE_ONCE(per_cpu(ds_cpus, i).wanted, kinds);
@@ -377,6 +374,29 @@ static void ds_update_cpus(int cpu, unsigned int extra)
 	on_each_cpu_mask(&changed, ds_update_this_cpu, NULL, true);
 }
 
+VISIBLE_IF_KUNIT void intel_ds_free_idle(void)
+{
+	guard(mutex)(&ds_mutex);
+	ds_update_cpus(-1, 0);
+	ds_free_idle_locked();
+}
+
+static void ds_free_work_fn(struct work_struct *work)
+{
+	intel_ds_free_idle();
+}
+
+static DECLARE_DELAYED_WORK(ds_free_work, ds_free_work_fn);
+
+static void ds_free_idle_later(void)
+{
+	/*
+	 * Freezable, so that CPUs find their buffers again on resume. Each call
+	 * starts the delay anew, so that steady use never meets the worker.
+	 */
+	mod_delayed_work(system_freezable_power_efficient_wq, &ds_free_work, DS_FREE_DELAY);
+}
+
 static int ds_get_first(enum ds_kind kind, int cpu)
 {
 	unsigned int i;
@@ -384,6 +404,9 @@ static int ds_get_first(enum ds_kind kind, int cpu)
 	/* Without a PMU driver that follows hotplug, no CPU can be set up. */
 	if (cpumask_empty(&ds_prepared))
 		return -ENODEV;
+
+	if (ds_everywhere & BIT(kind))
+		return 0;
 
 	for_each_ds_cpu(i, cpu) {
 		if (ds_alloc_buffers(i, BIT(kind)))
@@ -436,7 +459,6 @@ void intel_ds_put(enum ds_kind kind, int cpu)
 	if (!atomic_dec_and_mutex_lock(ds_users(kind, cpu), &ds_mutex))
 		return;
 
-	ds_update_cpus(cpu, 0);
 	ds_free_idle_later();
 	mutex_unlock(&ds_mutex);
 }
@@ -487,6 +509,7 @@ int intel_ds_cpu_prepare(int cpu)
 
 	WRITE_ONCE(per_cpu(ds_cpus, cpu).wanted, kinds);
 	__cpumask_set_cpu(cpu, &ds_prepared);
+	ds_everywhere &= kinds;
 	return 0;
 }
 

@@ -186,9 +186,20 @@ static void expect_nothing_left(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, pages_held(test), 0);
 }
 
+static unsigned int active_kinds(int cpu)
+{
+	return READ_ONCE(per_cpu(cpu_hw_events, cpu).ds_active);
+}
+
 static int last_cpu(void)
 {
 	return cpumask_last(cpu_online_mask);
+}
+
+static void put_and_free(enum ds_kind kind, int cpu)
+{
+	intel_ds_put(kind, cpu);
+	intel_ds_free_idle();
 }
 
 static void require_idle_debug_store(struct kunit *test)
@@ -197,8 +208,9 @@ static void require_idle_debug_store(struct kunit *test)
 
 	if (!x86_pmu.ds_pebs || !x86_pmu.bts)
 		kunit_skip(test, "needs BTS and DS based PEBS");
+	intel_ds_free_idle();
 	for_each_possible_cpu(cpu) {
-		if (per_cpu(cpu_hw_events, cpu).ds_active)
+		if (active_kinds(cpu))
 			kunit_skip(test, "the debug store is in use");
 	}
 }
@@ -206,7 +218,6 @@ static void require_idle_debug_store(struct kunit *test)
 static int ds_test_init(struct kunit *test)
 {
 	require_idle_debug_store(test);
-	intel_ds_free_idle();
 
 	test->priv = kunit_kzalloc(test, sizeof(struct ds_fixture), GFP_KERNEL);
 	if (!test->priv)
@@ -261,11 +272,9 @@ static void test_takes_only_what_it_needs(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->flushes, 0);
 	expect_active(test, cpu, BIT(user->kind));
 
-	intel_ds_put(user->kind, cpu);
-	expect_active(test, cpu, 0);
-
 	/* No flush is counted if the worker gets there first. */
-	intel_ds_free_idle();
+	put_and_free(user->kind, cpu);
+	expect_active(test, cpu, 0);
 	KUNIT_EXPECT_LE(test, f->flushes, 1);
 }
 
@@ -368,8 +377,7 @@ static void test_pending_records_survive(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, intel_ds_get(other, ANY_CPU), 0);
 	*index = pending;
 	KUNIT_ASSERT_EQ(test, intel_ds_get(user->kind, user_cpu(user)), 0);
-	intel_ds_put(user->kind, user_cpu(user));
-	intel_ds_free_idle();
+	put_and_free(user->kind, user_cpu(user));
 	KUNIT_EXPECT_EQ(test, *index, pending);
 	intel_ds_put(other, ANY_CPU);
 }
@@ -388,6 +396,21 @@ static void test_idle_buffer_is_reused(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->nr_pages, before);
 }
 
+/* Or the worker would clear the fields that intel_bts records with. */
+static void test_bts_does_not_linger_beside_descriptor(struct kunit *test)
+{
+	const struct ds_user *user = test->param_value;
+
+	KUNIT_ASSERT_EQ(test, intel_ds_get(DS_DESCRIPTOR, ANY_CPU), 0);
+	intel_ds_put(DS_DESCRIPTOR, ANY_CPU);
+	KUNIT_ASSERT_EQ(test, intel_ds_get(user->kind, user_cpu(user)), 0);
+	intel_ds_put(user->kind, user_cpu(user));
+
+	KUNIT_ASSERT_EQ(test, intel_ds_get(DS_DESCRIPTOR, ANY_CPU), 0);
+	KUNIT_EXPECT_EQ(test, active_kinds(last_cpu()) & ~BIT(DS_PEBS), BIT(DS_DESCRIPTOR));
+	intel_ds_put(DS_DESCRIPTOR, ANY_CPU);
+}
+
 static void inherit_pebs(struct kunit *test)
 {
 	KUNIT_EXPECT_EQ(test, intel_ds_get(DS_PEBS, ANY_CPU), 0);
@@ -402,7 +425,7 @@ static void test_further_user_takes_no_lock(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, intel_ds_get(DS_PEBS, ANY_CPU), 0);
 	f->on_alloc = inherit_pebs;
 	KUNIT_ASSERT_EQ(test, intel_ds_get(DS_BTS, last_cpu()), 0);
-	intel_ds_put(DS_BTS, last_cpu());
+	put_and_free(DS_BTS, last_cpu());
 	expect_active(test, ANY_CPU, BIT(DS_PEBS));
 	intel_ds_put(DS_PEBS, ANY_CPU);
 }
@@ -414,6 +437,7 @@ static void test_random_users(struct kunit *test)
 	struct ds_fixture *f = test->priv;
 	unsigned int step, who, kind;
 	struct rnd_state rnd;
+	bool freed;
 	int cpu;
 
 	prandom_seed_state(&rnd, 1);
@@ -428,12 +452,18 @@ static void test_random_users(struct kunit *test)
 		} else if (!intel_ds_get(kind, cpus[who])) {
 			held[who] |= BIT(kind);
 		}
-		if (prandom_u32_state(&rnd) % 2)
+		freed = prandom_u32_state(&rnd) % 2;
+		if (freed)
 			intel_ds_free_idle();
 
-		for_each_online_cpu(cpu)
-			expect_cpu(test, cpu, held[0] | (cpu == cpus[1] ? held[1] : 0) |
-					      (cpu == cpus[2] ? held[2] : 0));
+		for_each_online_cpu(cpu) {
+			unsigned int used = held[0] | (cpu == cpus[1] ? held[1] : 0) |
+					    (cpu == cpus[2] ? held[2] : 0);
+
+			if (freed)
+				expect_cpu(test, cpu, used);
+			KUNIT_EXPECT_EQ(test, active_kinds(cpu) & used, used);
+		}
 	}
 
 	for (who = 0; who < ARRAY_SIZE(cpus); who++) {
@@ -480,29 +510,27 @@ static void test_hotplug(struct kunit *test)
 	intel_ds_put(DS_BTS, cpu);
 	intel_ds_put(DS_PEBS, ANY_CPU);
 	KUNIT_EXPECT_EQ(test, add_cpu(cpu), 0);
+	expect_cpu(test, cpu, 0);
+
+	/* It lacks what lingers on the others. */
+	KUNIT_EXPECT_EQ(test, intel_ds_get(DS_PEBS, ANY_CPU), 0);
+	expect_active(test, ANY_CPU, BIT(DS_PEBS));
+	intel_ds_put(DS_PEBS, ANY_CPU);
 }
 
 /* A counter with its PEBS bit set would write through a missing descriptor. */
-static void test_no_pebs_bit_outlives_the_buffer(struct kunit *test)
+static void test_no_pebs_bit_outlives_kexec(struct kunit *test)
 {
-	int cpu = last_cpu();
 	u64 enabled;
 
 	KUNIT_ASSERT_EQ(test, intel_ds_get(DS_PEBS, ANY_CPU), 0);
-
-	/* As left by the previous kernel. */
 	scoped_guard(irqsave) {
 		wrmsrq(MSR_IA32_PEBS_ENABLE, BIT(0));
 		intel_ds_cpu_starting(smp_processor_id());
 		rdmsrq(MSR_IA32_PEBS_ENABLE, enabled);
 	}
 	KUNIT_EXPECT_EQ(test, enabled, 0);
-
-	/* As left by an event that was stopped from the PMI. */
-	KUNIT_EXPECT_EQ(test, wrmsrq_on_cpu(cpu, MSR_IA32_PEBS_ENABLE, BIT(0)), 0);
 	intel_ds_put(DS_PEBS, ANY_CPU);
-	KUNIT_EXPECT_EQ(test, rdmsrq_on_cpu(cpu, MSR_IA32_PEBS_ENABLE, &enabled), 0);
-	KUNIT_EXPECT_EQ(test, enabled, 0);
 }
 
 static void test_bts_claims_no_foreign_nmi(struct kunit *test)
@@ -567,10 +595,11 @@ static struct kunit_case ds_buffer_cases[] = {
 	KUNIT_CASE(test_failure_spares_bound_user),
 	KUNIT_CASE_PARAM(test_pending_records_survive, user_gen_params),
 	KUNIT_CASE(test_idle_buffer_is_reused),
+	KUNIT_CASE_PARAM(test_bts_does_not_linger_beside_descriptor, user_gen_params),
 	KUNIT_CASE(test_further_user_takes_no_lock),
 	KUNIT_CASE_SLOW(test_random_users),
 	KUNIT_CASE_SLOW(test_hotplug),
-	KUNIT_CASE(test_no_pebs_bit_outlives_the_buffer),
+	KUNIT_CASE(test_no_pebs_bit_outlives_kexec),
 	KUNIT_CASE(test_bts_claims_no_foreign_nmi),
 	KUNIT_CASE(test_excess_precision_is_refused),
 	{}

@@ -9,7 +9,7 @@ record=(perf record -N --no-bpf-event -o data)
 
 test_success() {
 	"${record[@]}" -e cpu-clock:u true 2> log || skip "cannot record"
-	expect_no_line "a good recording has no error and no loss" 'ERROR|lost' log
+	expect_no_line "a good recording has no error and no loss" 'ERROR|[Ll]ost' log
 
 	perf stat record -o data -e task-clock:u true > log 2>&1
 	expect_no_line "perf stat record has no error" ERROR log
@@ -21,14 +21,16 @@ test_lost() {
 	local flood='kill -STOP $PPID; printf -v x "%8000000s" ""; kill -CONT $PPID'
 	local lost
 
-	"${record[@]}" -m 1 -e page-faults:u -c 1 -- bash -c "$flood" 2>&1 | tail -n 1 > log
-	expect_line "the closing line has the loss and a remedy" \
-		'Captured.*lost [1-9][0-9]* samples.*-m' log
+	"${record[@]}" -m 1 -e page-faults:u -c 1 -- bash -c "$flood" 2> log
+	expect_line "a line has the loss and a remedy" 'Lost [1-9][0-9]* samples.*-m' log
+	tail -n 1 log > last
+	expect_line "the closing line keeps its form" \
+		'^\[ perf record: Captured and wrote [0-9.]+ MB data( \([0-9]+ samples\))? ]$' last
 
 	"${record[@]}" -m 1 -e page-faults:u,minor-faults:u -c 1 -- bash -c "$flood" 2> log
 	lost=$(perf report -i data --stats 2> /dev/null |
 		awk '/stats:/ { n++ } n > 1 && /LOST_SAMPLES/ { sum += $3 } END { print sum }')
-	expect_line "the loss is that of all events" "Captured.*lost $lost samples" log
+	expect_line "the loss is that of all events" "record: Lost $lost samples" log
 }
 
 test_memlock() {

@@ -32,8 +32,8 @@ static void *time_threads(void *arg)
 {
 	struct setup *setup = arg;
 
-	bench_row(thread_life_us(NR_THREADS), "us", "create+join, %d events, %s",
-		  nr_events, setup->name);
+	cost_row(thread_life(NR_THREADS), "us", "create+join, %d events, %s",
+		 nr_events, setup->name);
 	return NULL;
 }
 

@@ -11,7 +11,7 @@
 #include "bench.h"
 
 #define BATCH	50
-#define BATCHES	60
+#define BATCHES	30
 #define PAGES	64
 
 #define USUAL	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD)
@@ -23,47 +23,58 @@ static void cause_syscall(void)
 	syscall(__NR_getppid);
 }
 
-static double fastest(struct perf_event_attr attr, void (*cause)(void), enum room room)
+struct batch {
+	struct ring *ring;
+	void (*cause)(void);
+	enum room room;
+};
+
+static void run_batch(void *arg)
 {
-	/* A ring of one page is full after the first batches. */
-	struct ring *ring = ring_open(attr, 0, -1, -1, room == FULL ? 1 : PAGES);
-	uint64_t best = UINT64_MAX;
+	struct batch *batch = arg;
+	void (*cause)(void) = batch->cause;
 
-	for (int batch = 0; batch < BATCHES; batch++) {
-		uint64_t ns = now_ns();
+	bench_begin();
+	for (int i = 0; i < BATCH; i++)
+		cause();
+	bench_end(BATCH);
+	if (batch->room == ROOM)
+		ring_discard(batch->ring);
+}
 
-		for (int i = 0; i < BATCH; i++)
-			cause();
-		ns = now_ns() - ns;
-		if (batch >= BATCHES / 2 && ns < best)
-			best = ns;
-		if (room == ROOM)
-			ring_discard(ring);
-	}
-	ring_close(ring);
-	return (double)best / BATCH;
+static struct op_cost fastest(struct perf_event_attr attr, void (*cause)(void), enum room room)
+{
+	struct batch batch = { ring_open(attr, 0, -1, -1, room == FULL ? 1 : PAGES), cause, room };
+	struct op_cost cost;
+
+	/* A ring of one page is full after these. */
+	for (int i = 0; i < BATCHES; i++)
+		run_batch(&batch);
+	cost = bench_least(run_batch, &batch, BATCHES);
+	ring_close(batch.ring);
+	return cost;
 }
 
 static void bench_sample(const char *label, struct perf_event_attr attr, void (*cause)(void),
 			 uint64_t sample_type, enum room room)
 {
-	double counting = fastest(attr, cause, room);
+	struct op_cost counting = fastest(attr, cause, room);
 
 	attr.sample_period = 1;
 	attr.sample_type = sample_type;
 	attr.sample_id_all = 1;
-	bench_row(fastest(attr, cause, room) - counting, "ns", "%s", label);
+	cost_row(cost_over(fastest(attr, cause, room), counting), "ns", "%s", label);
 }
 
 static void bench_comm(const char *label, uint64_t sample_type)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-	double silent = fastest(attr, cause_comm, ROOM);
+	struct op_cost silent = fastest(attr, cause_comm, ROOM);
 
 	attr.comm = 1;
 	attr.sample_type = sample_type;
 	attr.sample_id_all = 1;
-	bench_row(fastest(attr, cause_comm, ROOM) - silent, "ns", "%s", label);
+	cost_row(cost_over(fastest(attr, cause_comm, ROOM), silent), "ns", "%s", label);
 }
 
 int main(void)

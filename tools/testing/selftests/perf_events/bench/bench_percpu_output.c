@@ -40,7 +40,10 @@ struct setup {
 static int sizes[] = { 1, 2, 16, 64, MAX_CPUS };
 static size_t nr_sizes;
 static bool percpu_output;
-static double *result;
+static struct {
+	struct op_cost cost;
+	double kb;
+} *result;
 static pid_t waiting[ARRAY_SIZE(sizes) + 2];
 static int nr_waiting;
 
@@ -65,10 +68,10 @@ static struct ring *profile(struct perf_event_attr attr, pid_t pid, int nr_cpus,
 }
 
 /* A process of its own closes the events of each measurement. */
-static double measure(workload_fn fn, void *arg)
+static struct op_cost measure(workload_fn fn, void *arg)
 {
 	run_process(fn, arg);
-	return *result;
+	return result->cost;
 }
 
 static void *start_waiting_threads(void *done)
@@ -76,7 +79,7 @@ static void *start_waiting_threads(void *done)
 	long before = meminfo_kb("SUnreclaim:");
 
 	start_idle_threads(WAITING_THREADS);
-	*result = (double)(meminfo_kb("SUnreclaim:") - before) / WAITING_THREADS;
+	result->kb = (double)(meminfo_kb("SUnreclaim:") - before) / WAITING_THREADS;
 	must(write(*(int *)done, "", 1));
 	return sleep_forever(NULL);
 }
@@ -94,7 +97,7 @@ static double kb_per_thread(struct perf_event_attr *attr, int nr_cpus)
 	profile(*attr, pid, nr_cpus, 1);
 	resume(pid);
 	check(read(done[0], &byte, 1) == 1);
-	return *result;
+	return result->kb;
 }
 
 static void *bench_memory(void *attr)
@@ -114,7 +117,7 @@ static void *bench_memory(void *attr)
 
 static void *time_threads(void *arg)
 {
-	*result = thread_life_us(TIMED_THREADS);
+	result->cost = thread_life(TIMED_THREADS);
 	return NULL;
 }
 
@@ -131,37 +134,37 @@ static void *profile_threads(void *arg)
 static void bench_threads(const char *name, struct perf_event_attr attr, double unprofiled)
 {
 	for (size_t i = 0; i < nr_sizes; i++) {
-		double us = measure(profile_threads, &(struct setup){ attr, sizes[i] });
+		struct op_cost cost = measure(profile_threads, &(struct setup){ attr, sizes[i] });
 
-		bench_row(us, "us", "create+join, %s, %d CPUs", name, sizes[i]);
-		bench_row(us / unprofiled, "x", "create+join, %s, %d CPUs, over unprofiled",
+		cost_row(cost, "us", "create+join, %s, %d CPUs", name, sizes[i]);
+		bench_row(cost.us / unprofiled, "x", "create+join, %s, %d CPUs, over unprofiled",
 			  name, sizes[i]);
 	}
+}
+
+static void mark_batch(void *ring)
+{
+	bench_begin();
+	mark(BATCH);
+	bench_end(BATCH);
+	ring_discard(ring);
 }
 
 static void *time_marks(void *attr)
 {
 	struct ring *ring = profile(*(struct perf_event_attr *)attr, 0, 1, 64);
-	double ns[BATCHES];
 
-	for (int batch = 0; batch < BATCHES; batch++) {
-		uint64_t start = now_ns();
-
-		mark(BATCH);
-		ns[batch] = now_ns() - start;
-		ring_discard(ring);
-	}
-	*result = ranked(ns, BATCHES, 0) / BATCH;
+	result->cost = bench_least(mark_batch, ring, BATCHES);
 	return NULL;
 }
 
 static void bench_sample(struct perf_event_attr attr, const char *how)
 {
-	double counting = measure(time_marks, &attr);
+	struct op_cost counting = measure(time_marks, &attr);
 
 	attr.sample_period = 1;
 	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
-	bench_row(measure(time_marks, &attr) - counting, "ns", "sample, %s", how);
+	cost_row(cost_over(measure(time_marks, &attr), counting), "ns", "sample, %s", how);
 }
 
 static void limit_sizes(void)
@@ -179,7 +182,7 @@ static void bench_events(void)
 {
 	struct perf_event_attr clock = inherited_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 	struct perf_event_attr marks = mark_attr();
-	double unprofiled;
+	struct op_cost unprofiled;
 
 	result = shared_alloc(sizeof(*result));
 	percpu_output = has_percpu_output();
@@ -187,8 +190,8 @@ static void bench_events(void)
 	run_process(bench_memory, &clock);
 
 	unprofiled = measure(profile_threads, &(struct setup){ clock, 0 });
-	bench_row(unprofiled, "us", "create+join, unprofiled");
-	bench_threads("counting", clock, unprofiled);
+	cost_row(unprofiled, "us", "create+join, unprofiled");
+	bench_threads("counting", clock, unprofiled.us);
 
 	clock.sample_period = 1000 * MSEC;
 	clock.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -196,7 +199,7 @@ static void bench_events(void)
 	clock.task = 1;
 	clock.comm = 1;
 	clock.mmap = 1;
-	bench_threads("sampling", clock, unprofiled);
+	bench_threads("sampling", clock, unprofiled.us);
 
 	bench_sample(marks, "into the ring of the current CPU");
 	percpu_output = false;
@@ -250,8 +253,8 @@ int main(int argc, char **argv)
 		start_idle_threads(TARGET_THREADS - 1);
 		run_process(record_parent, argv[0]);
 	} else if (!strcmp(mode, "threads")) {
-		bench_row(thread_life_us(TIMED_THREADS), "us", "create+join, perf record, %ld CPUs",
-			  sysconf(_SC_NPROCESSORS_ONLN));
+		cost_row(thread_life(TIMED_THREADS), "us", "create+join, perf record, %ld CPUs",
+			 sysconf(_SC_NPROCESSORS_ONLN));
 	} else if (!strcmp(mode, "descriptors")) {
 		bench_row(events_of(getppid()), "fds",
 			  "descriptors, perf record -p, %d threads, 2 events, %ld CPUs",

@@ -48,23 +48,26 @@ static void close_events(void)
 		close(fds[--nr_fds]);
 }
 
-/* Time the wakeups of @sleeper with @listeners events of WAKING and @nr of @other. */
-static double wakeup_us(struct sleeper *sleeper, int listeners, int nr, const char *other)
+static void wake(void *sleeper)
 {
-	double us[ROUNDS], start;
+	/* Let the other CPU go idle. */
+	usleep(1000);
+	bench_begin();
+	sleeper_poke(sleeper);
+	bench_end(1);
+	sleeper_settle(sleeper);
+}
+
+/* Measure the wakeups of @sleeper with @listeners events of WAKING and @nr of @other. */
+static struct op_cost wakeup(struct sleeper *sleeper, int listeners, int nr, const char *other)
+{
+	struct op_cost cost;
 
 	open_events(listeners, tracepoint_attr(WAKING), sleeper->pid, cpus[0]);
 	open_events(nr, tracepoint_attr(other), sleeper->pid, cpus[0]);
-	for (int i = 0; i < ROUNDS; i++) {
-		/* Let the other CPU go idle. */
-		usleep(1000);
-		start = now_us();
-		sleeper_poke(sleeper);
-		us[i] = now_us() - start;
-		sleeper_settle(sleeper);
-	}
+	cost = bench_median(wake, sleeper, ROUNDS);
 	close_events();
-	return median(us, ROUNDS);
+	return cost;
 }
 
 static void bench_wakeups(void)
@@ -75,14 +78,14 @@ static void bench_wakeups(void)
 	int holder = must_open(tracepoint_attr(WAKING), 0, cpus[1], -1);
 	static const int beside[] = { 0, 100, 1000 };
 
-	bench_row(wakeup_us(sleeper, 0, 0, unrelated), "us", "wakeup of a task without events");
-	bench_row(wakeup_us(sleeper, 0, 1000, unrelated), "us",
-		  "wakeup with no listener and 1000 unrelated events");
+	cost_row(wakeup(sleeper, 0, 0, unrelated), "us", "wakeup of a task without events");
+	cost_row(wakeup(sleeper, 0, 1000, unrelated), "us",
+		 "wakeup with no listener and 1000 unrelated events");
 	for (size_t i = 0; i < ARRAY_SIZE(beside); i++)
-		bench_row(wakeup_us(sleeper, 1, beside[i], unrelated), "us",
-			  "wakeup beside %d unrelated events", beside[i]);
-	bench_row(wakeup_us(sleeper, 1, 1000, "sched/sched_wakeup_new"), "us",
-		  "wakeup beside 1000 sched_wakeup_new events");
+		cost_row(wakeup(sleeper, 1, beside[i], unrelated), "us",
+			 "wakeup beside %d unrelated events", beside[i]);
+	cost_row(wakeup(sleeper, 1, 1000, "sched/sched_wakeup_new"), "us",
+		 "wakeup beside 1000 sched_wakeup_new events");
 
 	close(holder);
 	kill_process(sleeper->pid);
@@ -113,16 +116,16 @@ static void on_each_cpu(const char * const *tracepoints, int nr_events)
 static void compare_threads(void (*inherit)(const char * const *, int), int nr_events,
 			    const char *keys)
 {
-	double us[2];
+	struct op_cost cost[2];
 
 	for (int i = 0; i < 2; i++) {
 		inherit(kinds[i].tracepoints, nr_events);
-		us[i] = thread_life_us(ROUNDS);
-		bench_row(us[i], "us", "thread with %d %s events, %s",
-			  nr_events, kinds[i].name, keys);
+		cost[i] = thread_life(ROUNDS);
+		cost_row(cost[i], "us", "thread with %d %s events, %s",
+			 nr_events, kinds[i].name, keys);
 		close_events();
 	}
-	bench_row(100 * us[0] / us[1], "%", "sched_stat over plain, %d events, %s",
+	bench_row(100 * cost[0].us / cost[1].us, "%", "sched_stat over plain, %d events, %s",
 		  nr_events, keys);
 }
 
@@ -137,7 +140,7 @@ int main(void)
 	must(setrlimit(RLIMIT_NOFILE, &files));
 
 	bench_wakeups();
-	bench_row(thread_life_us(ROUNDS), "us", "thread without events");
+	cost_row(thread_life(ROUNDS), "us", "thread without events");
 	for (size_t i = 0; i < ARRAY_SIZE(inherited); i++)
 		compare_threads(on_two_cpus, inherited[i], "one tracepoint");
 	compare_threads(on_each_cpu, NR_TRACEPOINTS * sysconf(_SC_NPROCESSORS_CONF),

@@ -129,7 +129,7 @@ TEST_F(churn, children_share_the_buffers)
 	EXPECT_EQ(ds_errors_on(ring, 1), 0);
 
 	ring_close(ring);
-	EXPECT_EQ(ds_area(1), 0);
+	EXPECT_TRUE(eventually(!ds_area(1), 10000));
 }
 
 /* The kinds of event that there are: page table isolation rules out the last. */
@@ -146,9 +146,9 @@ static void *use_at_random(void *number)
 		/* Fails while CPU 1 is offline. */
 		pin_to_cpu(0, cpu == ANY_CPU ? rand_r(&seed) % 2 : cpu);
 
-		/* The two ways to use BTS exclude each other. */
+		/* The two ways to use BTS exclude each other. For ENOENT see DS_NOT_OFFLINE. */
 		fd = ds_open(event, cpu);
-		if (fd < 0 && errno == EBUSY)
+		if (fd < 0 && (errno == EBUSY || errno == ENOENT))
 			continue;
 		ring = ds_map(event, fd);
 		ds_run(ring);
@@ -179,7 +179,7 @@ TEST_F_TIMEOUT(churn, open_close_and_hotplug, 300)
 	for (int i = 0; i < ARRAY_SIZE(threads); i++)
 		join_thread(threads[i]);
 
-	EXPECT_EQ(ds_area(0) | ds_area(1), 0);
+	EXPECT_TRUE(eventually(!ds_area(0) && !ds_area(1), 10000));
 	for (enum ds_event event = DS_PEBS; event < nr_events; event++) {
 		struct ring *ring = ds_record(event, ANY_CPU);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each event takes the debug store buffers that it needs, and no others. */
 #include "harness.h"
+#include "cgroup.h"
 #include "x86_ds_pages.h"
 
 FIXTURE(user) {};
@@ -51,7 +52,25 @@ TEST_F(user, msr_is_set_only_while_needed)
 	EXPECT_EQ(ds_area(0) != 0, needed && variant->cpu == ANY_CPU);
 	EXPECT_EQ(ds_area(1) != 0, needed);
 	close(fd);
-	EXPECT_EQ(ds_area(0) | ds_area(1), 0);
+	EXPECT_TRUE(eventually(!ds_area(0) && !ds_area(1), 10000));
+}
+
+/* Each round is meant to follow the last within the kernel's delay, and most do. */
+TEST_F(user, steady_use_interrupts_no_cpu)
+{
+	int calls, quiet = 0;
+
+	move_to_cpu(0);
+	calls = event_filter(must_open(tracepoint_attr("csd/csd_queue_cpu"), 0, ANY_CPU, -1),
+			     "cpu == 1");
+	must(ds_open(DS_COUNTING, ANY_CPU));
+	for (int round = 0; round < 20; round++) {
+		int64_t before = event_count(calls);
+
+		close(must(ds_open(variant->event, variant->cpu)));
+		quiet += event_count(calls) == before;
+	}
+	EXPECT_GE(quiet, 15);
 }
 
 FIXTURE(idle) {};
@@ -90,7 +109,28 @@ static int node_of(int cpu)
 	return pin_to_cpu(0, cpu) || syscall(__NR_getcpu, NULL, &node, NULL) ? -1 : node;
 }
 
-TEST_F(idle, buffers_are_on_the_node_of_their_cpu)
+/* Confine the memory of this process to @node. */
+static void enter_cpuset(int node)
+{
+	const char *cgroup = cgroup_create();
+
+	skip_unless(!cg_write_numeric(cgroup, "cpuset.mems", node),
+		    "needs the cpuset controller in the root cgroup");
+	check(!cg_enter_current(cgroup));
+}
+
+FIXTURE(node) {};
+FIXTURE_VARIANT(node) { bool confined; };
+FIXTURE_VARIANT_ADD(node, free) { false };
+FIXTURE_VARIANT_ADD(node, in_cpuset) { true };
+NO_TEARDOWN(node)
+
+FIXTURE_SETUP(node)
+{
+	require_idle_ds(DS_PEBS);
+}
+
+TEST_F(node, buffers_are_on_that_of_their_cpu)
 {
 	int cpu[2] = { 0, 1 };
 
@@ -103,6 +143,8 @@ TEST_F(idle, buffers_are_on_the_node_of_their_cpu)
 
 		/* Open from the other node, which a plain allocation would use. */
 		move_to_cpu(cpu[!side]);
+		if (variant->confined)
+			enter_cpuset(node_of(cpu[!side]));
 		for (enum ds_event event = DS_PEBS; event <= DS_BTS; event++) {
 			struct ds_pages pages = ds_open_pages(event, cpu[side]);
 			unsigned int local = 0;

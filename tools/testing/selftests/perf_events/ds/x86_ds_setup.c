@@ -9,8 +9,7 @@ TEST(max_precise_needs_no_event)
 {
 	long before = file_number(DS_MAX_PRECISE, "");
 
-	skip_unless(before >= 0 && ds_open(DS_COUNTING, ANY_CPU) >= 0,
-		    "needs an x86 PMU that is not hybrid");
+	skip_unless(before >= 0 && ds_open(DS_COUNTING, ANY_CPU) >= 0, "needs an x86 PMU");
 	EXPECT_EQ(file_number(DS_MAX_PRECISE, ""), before);
 }
 
@@ -29,7 +28,7 @@ TEST(last_close_clears_the_msr)
 	fd = must(ds_open(DS_BTS, ANY_CPU));
 	EXPECT_TRUE(ds_area(0) && ds_area(1));
 	close(fd);
-	EXPECT_EQ(ds_area(0) | ds_area(1), 0);
+	EXPECT_TRUE(eventually(!ds_area(0) && !ds_area(1), 10000));
 }
 
 /* The samples hold a register, so adaptive PEBS writes more than a basic record. */

@@ -229,7 +229,7 @@ static void take_all_counters(void)
 						 PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
 
 	/* The timer runs out even after the setting is back, and so delays later tests. */
-	skip_unless(!setting_write(PMU_DIR "cpu/perf_event_mux_interval_ms", "3000"),
+	skip_unless(!setting_write(CORE_PMU("perf_event_mux_interval_ms"), "3000"),
 		    "cannot slow down rotation");
 	attr.pinned = 1;
 	for (int i = 0; i < COUNTERS; i++)

@@ -44,25 +44,42 @@ static int destroy(const char *cgroup, const char *unused)
 	return cg_destroy(cgroup);
 }
 
-const char *cgroup_create(void)
+void cgroup_remove_later(const char *cgroup)
+{
+	undo_later(destroy, cgroup, "");
+}
+
+const char *cgroup_try_create(const char **why)
 {
 	static int nr;
 	char root[PATH_MAX], *cgroup;
-	int error;
 
-	skip_unless(!cg_find_unified_root(root, sizeof(root), NULL), "needs cgroup2 mounted");
-	skip_unless(!controller_is_on_v1(), "perf_event is bound to a cgroup v1 hierarchy");
+	*why = "needs cgroup2 mounted";
+	if (cg_find_unified_root(root, sizeof(root), NULL))
+		return NULL;
+	*why = "perf_event is bound to a cgroup v1 hierarchy";
+	if (controller_is_on_v1())
+		return NULL;
+	*why = "needs the right to create a cgroup";
 	cgroup = cg_name(root, path_of("perf_events_%d_%d", getpid(), nr++));
-	skip_unless(!cg_create(cgroup), "cannot create a cgroup: %m");
-	undo_later(destroy, cgroup, "");
+	if (cg_create(cgroup))
+		return NULL;
+	cgroup_remove_later(cgroup);
 
 	if (follow_error(cgroup) == ENOENT) {
 		activate_controller();
 		/* The controller returns in the background, and then reaches the cgroups. */
 		eventually(follow_error(cgroup) != ENOENT, 30000);
 	}
-	error = follow_error(cgroup);
-	skip_unless(!error, "needs cgroup events: %s", strerror(error));
+	*why = "needs cgroup events";
+	return follow_error(cgroup) ? NULL : cgroup;
+}
+
+const char *cgroup_create(void)
+{
+	const char *why, *cgroup = cgroup_try_create(&why);
+
+	skip_unless(cgroup, "%s", why);
 	return cgroup;
 }
 

@@ -4,6 +4,8 @@
 #include "machine.h"
 
 #define CPU_ONLINE	"/sys/devices/system/cpu/cpu%d/online"
+#define WAKE_ALARM	"/sys/class/rtc/rtc0/wakealarm"
+#define WAKEUP_COUNT	"/sys/power/wakeup_count"
 #define TAINT_WARN	(1 << 9)
 
 const char *path_of(const char *format, ...)
@@ -84,6 +86,13 @@ int setting_write_number(const char *path, long number)
 	return setting_write(path, text);
 }
 
+/* The rate can be written, and so put back, only while the kernel may lower it by itself. */
+void avoid_throttling(void)
+{
+	if (!setting_write(SYSCTL("perf_event_max_sample_rate"), "100000"))
+		setting_write(SYSCTL("perf_cpu_time_max_percent"), "0");
+}
+
 void require_root(void)
 {
 	skip_unless(!geteuid(), "needs root");
@@ -107,6 +116,26 @@ int pin_to_cpu(pid_t pid, int cpu)
 	CPU_ZERO(&set);
 	CPU_SET(cpu, &set);
 	return sched_setaffinity(pid, sizeof(set), &set);
+}
+
+static void __attribute__((constructor)) keep_to_performance_cores(void)
+{
+	char list[1024], *at = list;
+	cpu_set_t set = {}, allowed;
+
+	if (file_read(PMU_DIR "cpu_core/cpus", list, sizeof(list)) <= 0)
+		return;
+	do {
+		long cpu = strtol(at, &at, 10), last = *at == '-' ? strtol(at + 1, &at, 10) : cpu;
+
+		for (; cpu <= last; cpu++)
+			CPU_SET(cpu, &set);
+	} while (*at++ == ',');
+
+	must(sched_getaffinity(0, sizeof(allowed), &allowed));
+	CPU_AND(&set, &set, &allowed);
+	if (CPU_COUNT(&set))
+		must(sched_setaffinity(0, sizeof(set), &set));
 }
 
 void move_to_cpu(int cpu)
@@ -156,4 +185,43 @@ int cpu_switch_open(int cpu)
 void require_hotplug(int cpu)
 {
 	skip_unless(!access(path_of(CPU_ONLINE, cpu), W_OK), "needs CPU hotplug");
+}
+
+unsigned int suspend_seconds(void)
+{
+	const char *seconds = getenv("PERF_TEST_SUSPEND_SECONDS");
+
+	return seconds ? strtoul(seconds, NULL, 0) : 0;
+}
+
+bool can_suspend(void)
+{
+	char states[64];
+
+	file_read("/sys/power/state", states, sizeof(states));
+	return strstr(states, "mem") && !access(WAKE_ALARM, W_OK);
+}
+
+/*
+ * An alarm that rings before the machine sleeps does not wake it. Writing back
+ * the count of wakeups makes that end the attempt, as long as interrupts are on.
+ */
+int machine_suspend(void)
+{
+	char count[32], alarm[32];
+	int result, error;
+
+	check(suspend_seconds());
+	sprintf(alarm, "+%u", suspend_seconds());
+	must(file_read(WAKEUP_COUNT, count, sizeof(count)));
+	if (file_write(WAKEUP_COUNT, count)) {
+		errno = EBUSY;
+		return -1;
+	}
+	must(file_write(WAKE_ALARM, alarm));
+	result = file_write("/sys/power/state", "mem");
+	error = errno;
+	must(file_write(WAKE_ALARM, "0"));
+	errno = error;
+	return result;
 }

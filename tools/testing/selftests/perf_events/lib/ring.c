@@ -8,9 +8,9 @@ static void *map(int fd, size_t size, int prot, off_t offset)
 	return start == MAP_FAILED ? NULL : start;
 }
 
-struct ring *ring_try_map(int fd, struct perf_event_attr attr, size_t pages)
+struct ring *ring_try_map_prot(int fd, struct perf_event_attr attr, size_t pages, int prot)
 {
-	void *page = map(fd, (pages + 1) * getpagesize(), PROT_READ | PROT_WRITE, 0);
+	void *page = map(fd, (pages + 1) * getpagesize(), prot, 0);
 	struct ring *ring;
 
 	if (!page)
@@ -108,6 +108,21 @@ const struct record *ring_next(struct ring *ring)
 		die("corrupt ring: a record of type %u has size %u", header->type, header->size);
 	copy_out(page, tail, &ring->record, header->size);
 	__atomic_store_n(&page->data_tail, tail + header->size, __ATOMIC_RELEASE);
+	return &ring->record;
+}
+
+const struct record *ring_peek(struct ring *ring, uint64_t pos, uint64_t room)
+{
+	struct perf_event_header *header = &ring->record.header;
+
+	if (!room)
+		return NULL;
+	copy_out(ring->page, pos, header, sizeof(*header));
+	if (header->size < sizeof(*header))
+		die("corrupt ring: a record of type %u has size %u", header->type, header->size);
+	if (header->size > room)
+		return NULL;
+	copy_out(ring->page, pos, &ring->record, header->size);
 	return &ring->record;
 }
 

@@ -15,8 +15,17 @@ struct ring {
 	struct record record;			/* the last that was consumed */
 };
 
-/* Map @pages pages of data of @fd, an event with @attr. Returns NULL and sets errno. */
-struct ring *ring_try_map(int fd, struct perf_event_attr attr, size_t pages);
+/*
+ * Map @pages pages of data of @fd, an event with @attr. The kernel overwrites
+ * them if @prot is PROT_READ. Both return NULL and set errno.
+ */
+struct ring *ring_try_map_prot(int fd, struct perf_event_attr attr, size_t pages, int prot);
+
+static inline struct ring *ring_try_map(int fd, struct perf_event_attr attr, size_t pages)
+{
+	return ring_try_map_prot(fd, attr, pages, PROT_READ | PROT_WRITE);
+}
+
 /* Skips the test if it may not lock that much memory. */
 struct ring *ring_map(int fd, struct perf_event_attr attr, size_t pages);
 /* open_or_skip() and ring_map(). Use must_open() where a refusal is a failure. */
@@ -41,6 +50,8 @@ const struct sample *ring_next_decoded(struct ring *ring);
 const struct sample *ring_find(struct ring *ring, __u32 type);
 /* The next record, which must be there and have @type. */
 const struct sample *ring_expect(struct ring *ring, __u32 type);
+/* For a ring without a tail: the record at @pos, or NULL if it is not within @room bytes. */
+const struct record *ring_peek(struct ring *ring, uint64_t pos, uint64_t room);
 
 static inline const struct sample *ring_next_sample(struct ring *ring)
 {

@@ -44,8 +44,10 @@ int ds_open(enum ds_event event, int cpu)
 
 struct ring *ds_map(enum ds_event event, int fd)
 {
-	struct ring *ring = ring_try_map(must(fd), ds_attr(event), event == DS_BTS ? 64 : 8);
+	struct ring *ring;
 
+	skip_unless(fd >= 0 || errno != ENOENT, DS_NOT_OFFLINE);
+	ring = ring_try_map(must(fd), ds_attr(event), event == DS_BTS ? 64 : 8);
 	check(ring && (event != DS_INTEL_BTS || !ring_map_aux(ring, AUX_PAGES)));
 	return ring;
 }
@@ -140,8 +142,9 @@ void require_ds(enum ds_event event)
 		    "needs a debug store, and /dev/cpu/N/msr for CPUs 0 and 1");
 	skip_unless(!access(DS_MAX_PRECISE, R_OK) && event_available(ds_attr(DS_PEBS)) &&
 		    event_available(ds_attr(DS_BTS)),
-		    "needs PEBS and BTS, on a CPU that is not hybrid");
+		    "needs PEBS and BTS");
 	skip_unless(event_available(ds_attr(event)), "needs intel_bts, and so pti=off");
+	avoid_throttling();
 }
 
 void ds_unplug(void)

@@ -6,8 +6,9 @@
 #include "machine.h"
 #include "ring.h"
 
-#define DS_MAX_PRECISE	PMU_DIR "cpu/caps/max_precise"
+#define DS_MAX_PRECISE	CORE_PMU("caps/max_precise")
 #define ANY_CPU		(-1)
+#define DS_NOT_OFFLINE	"a hybrid PMU takes no event for an offline CPU"
 
 /* A run writes more than twice what a buffer holds. */
 #define DS_PEBS_LOOPS	400000

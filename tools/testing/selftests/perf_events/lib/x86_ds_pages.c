@@ -46,6 +46,7 @@ struct ds_pages ds_open_pages(enum ds_event event, int cpu)
 {
 	struct ds_pages pages = ds_open_traced(ds_attr(event), cpu);
 
+	skip_unless(pages.error != ENOENT, DS_NOT_OFFLINE);
 	if (pages.error)
 		die("perf_event_open: %s", strerror(pages.error));
 	return pages;
@@ -84,18 +85,14 @@ bool ds_close_frees(const struct ds_pages *pages)
 /* The kernel frees all idle buffers together, so it is enough to see one come and go. */
 bool ds_settle(void)
 {
-	for (int ms = 150; ms < 5000; ms *= 2) {
-		struct ds_pages pages;
+	struct ds_pages pages = ds_open_traced(ds_attr(DS_PEBS), 0);
 
-		usleep(ms * 1000);
-		pages = ds_open_traced(ds_attr(DS_PEBS), 0);
-		if (pages.error)
-			return false;
-		if (pages.nr_pages >= DS_BUFFER_PAGES)
-			return ds_close_frees(&pages);
-		close(pages.fd);
-	}
-	return false;
+	if (pages.error || !ds_area(0))
+		return false;
+	if (pages.nr_pages >= DS_BUFFER_PAGES)
+		return ds_close_frees(&pages);
+	close(pages.fd);
+	return eventually(!ds_area(0), 10000);
 }
 
 void require_idle_ds(enum ds_event event)

@@ -61,6 +61,7 @@ static lbr_frame void overflow(int depth)
 
 lbr_frame void lbr_run(void (*fn)(void *arg), void *arg)
 {
+	avoid_throttling();
 	while (stacks) {
 		struct lbr_stack *next = stacks->next;
 

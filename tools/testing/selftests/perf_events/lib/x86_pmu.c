@@ -7,23 +7,27 @@ struct pmu pmu;
 
 void require_pmu(void)
 {
+	static const char * const adaptive[] = {
+		"icelake", "sapphire_rapids", "granite_rapids", "alderlake_hybrid", "darkmont",
+	};
 	struct sched_param param = { .sched_priority = 1 };
 	unsigned int eax, ebx, ecx, edx, hypervisor[3];
 	int cpus[2] = { -1, -1 };
 	char name[32] = "";
 
-	file_read(PMU_DIR "cpu/caps/pmu_name", name, sizeof(name));
-	pmu.adaptive_pebs = !strcmp(name, "icelake") || !strcmp(name, "sapphire_rapids") ||
-			    !strcmp(name, "granite_rapids");
+	file_read(CORE_PMU("caps/pmu_name"), name, sizeof(name));
+	for (int i = 0; i < ARRAY_SIZE(adaptive); i++)
+		pmu.adaptive_pebs |= !strcmp(name, adaptive[i]);
 	skip_unless(pmu.adaptive_pebs || !strcmp(name, "skylake"),
-		    "needs the PMU of an Intel Core or Xeon, Skylake or later, not hybrid");
+		    "needs the PMU of an Intel CPU that it knows, Skylake or later");
 
 	__cpuid_count(7, 0, eax, ebx, ecx, edx);
 	pmu.arch_lbr = edx & (1 << 19);
 	__cpuid(0x40000000, eax, hypervisor[0], hypervisor[1], hypervisor[2]);
-	pmu.exact = !memcmp(hypervisor, "TCGTCGTCGTCG", sizeof(hypervisor));
-	pmu.lbr_depth = file_number(PMU_DIR "cpu/caps/branches", "");
-	pmu.cond_event = pmu.adaptive_pebs ? 0x11c4 : 0x01c4;
+	pmu.exact = !memcmp(hypervisor, "TCGTCGTCGTCG", sizeof(hypervisor)) && !getenv("PMU_SKID");
+	pmu.lbr_depth = file_number(CORE_PMU("caps/branches"), "");
+	pmu.cond_event = !strcmp(name, "darkmont") ? 0x07c4 : pmu.adaptive_pebs ? 0x11c4 : 0x01c4;
+	avoid_throttling();
 
 	/*
 	 * A context switch within two events of an overflow moves a sample,

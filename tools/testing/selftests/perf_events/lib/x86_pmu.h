@@ -13,7 +13,8 @@
  *  - PEBS records the event that overflows the counter;
  *  - every branch is predicted.
  *
- * The checks that rest on these rules test pmu.exact. The rest hold anywhere.
+ * The checks that rest on these rules test pmu.exact. The rest hold anywhere. Set
+ * PMU_SKID in the environment if an emulator has been told to delay its interrupts.
  */
 #ifndef PERF_EVENTS_X86_PMU_H
 #define PERF_EVENTS_X86_PMU_H

@@ -498,8 +498,8 @@ TEST_F(counters, rdpmc_faults)
 	struct ring *ring;
 
 	/* With this setting, CR4.PCE is set only while an event is mapped. */
-	skip_unless(file_number(PMU_DIR "cpu/rdpmc", "") == 1,
-		    "needs to read 1 from " PMU_DIR "cpu/rdpmc");
+	skip_unless(file_number(CORE_PMU("rdpmc"), "") == 1, "needs to read 1 from %s",
+		    CORE_PMU("rdpmc"));
 	EXPECT_TRUE(rdpmc_faults(0));
 
 	ring = open_mapped(PERF_COUNT_HW_INSTRUCTIONS, IN_USER);

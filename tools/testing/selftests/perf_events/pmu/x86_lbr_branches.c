@@ -78,7 +78,7 @@ static int find_hop(const struct hop *hops, int nr_hops, uint64_t from)
  * Returns whether every entry took one cycle an instruction.
  */
 static bool check_stretch(struct __test_metadata *_metadata, const struct sample *s,
-			  const struct hop *hops, int nr_hops, bool typed)
+			  const struct hop *hops, int nr_hops)
 {
 	int at = find_hop(hops, nr_hops, s->branches[0].from);
 	bool timed = true;
@@ -88,8 +88,7 @@ static bool check_stretch(struct __test_metadata *_metadata, const struct sample
 	for (int i = 0; i < s->nr_branches; i++, at = (at ?: nr_hops) - 1) {
 		const struct perf_branch_entry *b = &s->branches[i];
 
-		ASSERT_TRUE(is_branch(b, hops[at].from, hops[at].to) &&
-			    (!typed || b->type == hops[at].type)) {
+		ASSERT_TRUE(is_branch(b, hops[at].from, hops[at].to) && b->type == hops[at].type) {
 			TH_LOG("entry %d is not %p -> %p, type %d",
 			       i, hops[at].from, hops[at].to, hops[at].type);
 			log_branches(s);
@@ -104,8 +103,6 @@ static bool check_stretch(struct __test_metadata *_metadata, const struct sample
 TEST_F(near, tour)
 {
 	struct ring *ring = sample_tour(BR(USER) | variant->filter);
-	/* With this filter, the driver reports some types as PERF_BR_NO_TX. */
-	bool typed = !(variant->filter & BR(NO_TX));
 	struct hop hops[TOUR_HOPS] = {};
 	int nr_hops = filter_hops(hops, variant->types);
 	int samples = 0, full = 0, timed = 0, cycles = 0;
@@ -116,7 +113,7 @@ TEST_F(near, tour)
 		samples++;
 		if (!s->nr_branches)
 			continue;
-		timed += check_stretch(_metadata, s, hops, nr_hops, typed);
+		timed += check_stretch(_metadata, s, hops, nr_hops);
 		full += s->nr_branches == pmu.lbr_depth;
 		for (int i = 0; i < s->nr_branches; i++)
 			cycles += s->branches[i].cycles;

@@ -59,6 +59,8 @@ void pick_output(struct writer *is)
 	if (is->kind != BTS && one_in(2))
 		fields |= PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
 			  PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR;
+	if (is->kind != BTS && possible(OP_OPEN_CGROUP) && one_in(2))
+		fields |= PERF_SAMPLE_CGROUP;
 	attr->sample_type |= (random_bits() & fields) | PERF_SAMPLE_IDENTIFIER;
 	if (!one_in(4) || (attr->inherit && attr->sample_type & PERF_SAMPLE_READ))
 		attr->sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_CPU;
@@ -76,11 +78,14 @@ void pick_output(struct writer *is)
 	attr->mmap = one_in(4);
 	attr->mmap2 = attr->mmap && one_in(2);
 	attr->context_switch = one_in(5);
+	attr->cgroup = one_in(3);
+	attr->bpf_event = one_in(3);
 	attr->wakeup_events = pick(3);
 
 	/* Events share a group or a ring only if they share a clock. */
 	attr->use_clockid = (worker_number + soak->round) % 2;
 	attr->clockid = attr->use_clockid ? SOAK_CLOCK : 0;
+	attr->write_backward = worker_overwrites();
 }
 
 struct writer pick_event(const struct event *leader)
@@ -96,11 +101,14 @@ struct writer pick_event(const struct event *leader)
 	if (leader) {
 		is.pid = leader->is.pid;
 		is.cpu = leader->is.cpu;
+		is.cgroup = leader->is.cgroup;
 		/* The leader decides which tasks inherit a group. */
 		attr->inherit = leader->is.attr.inherit;
 		attr->inherit_thread = leader->is.attr.inherit_thread;
 	} else {
-		is.pid = one_in(5) ? -1 : pick_task();
+		is.pid = one_in(4) ? -1 : pick_task();
+		if (is.pid == -1 && possible(OP_OPEN_CGROUP) && one_in(2))
+			is.cgroup = pick_cgroup();
 		/* Only an event that is bound to a CPU sees its task being woken. */
 		is.cpu = is.pid == -1 || one_in(2) || is.kind == WAKING ? pick_cpu() : -1;
 		attr->inherit = is.pid != -1 && one_in(2);

@@ -15,6 +15,8 @@ void event_broke(const struct writer *is, const char *rule)
 		       attr->sample_period);
 	ksft_print_msg("sample_type %#llx, read_format %#llx, flags %#lx, branches %#llx\n",
 		       attr->sample_type, attr->read_format, flags, attr->branch_sample_type);
+	if (is->cgroup)
+		ksft_print_msg("it follows the cgroup %s\n", is->cgroup);
 	fail("broken rule: %s", rule);
 }
 
@@ -47,8 +49,15 @@ static uint64_t open_errors(const struct event *event, const struct event *leade
 
 	legal |= ERR_IF(may_be_gone(is->pid), ESRCH);
 	legal |= ERR_IF(is->pid == -1 && hotplug_since((leader ?: event)->hotplugs), ENODEV);
+	/* A hybrid PMU does not know an offline CPU for one of its own. */
+	legal |= ERR_IF(is->cpu >= 0 && hotplug_since(event->hotplugs) &&
+			pmu_type("cpu_core") >= 0, ENOENT);
 	legal |= ERR_IF(soak->kinds & BIT(INTEL_BTS) && exclusive & BIT(is->kind), EBUSY);
-	/* The group may not fit the PMU. */
+	/* The freezer interrupts the wait for a target's exec. */
+	legal |= ERR_IF(possible(OP_SUSPEND) && is->pid != -1, EINTR);
+	/* Another worker may remove the cgroup. */
+	legal |= ERR_IF(is->cgroup, ENOENT);
+	/* The group may not fit the PMU, or follow an earlier cgroup of that name. */
 	legal |= ERR_IF(leader, EINVAL);
 	/* It may have passed to a child, and died there. */
 	legal |= ERR_IF(leader && (may_be_gone(is->pid) || leader->is.attr.remove_on_exec ||
@@ -61,15 +70,24 @@ struct event *open_event(struct writer is, const struct event *leader)
 {
 	enum op op = is.pid == -1 ? OP_OPEN_CPU : is.cpu == -1 ? OP_OPEN_TASK : OP_OPEN_TASK_CPU;
 	struct event *event = pick_slot(false);
-	int fd;
+	int fd, target = is.pid;
 
 	if (!event)
 		return NULL;
+	if (is.cgroup) {
+		op = OP_OPEN_CGROUP;
+		target = open_cgroup(is.cgroup);
+		if (target < 0)
+			return NULL;
+	}
 	is.birth = clock_ns(SOAK_CLOCK);
 	*event = (struct event){ .is = is, .sibling = leader, .hotplugs = soak->hotplugs };
 
 	maybe_inject(is.kind == PEBS || is.kind == BTS ? 64 : 16);
-	fd = event_open(&is.attr, is.pid, is.cpu, leader ? leader->fd : -1);
+	fd = event_open_flags(&is.attr, target, is.cpu, leader ? leader->fd : -1,
+			      is.cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	if (is.cgroup)
+		close(target);
 	if (!expect(event, op, fd < 0, open_errors(event, leader)))
 		return NULL;
 	event->fd = fd;
@@ -92,6 +110,8 @@ static void open_in_group(struct event *leader)
 		connect_event(event);
 	if (event && one_in(3))
 		op_match(event);
+	if (event && one_in(5))
+		op_program(event);
 }
 
 void op_open(struct event *event)
@@ -112,6 +132,8 @@ void op_close(struct event *event)
 	struct output *output = is_mapped(event) ? event->output : NULL;
 
 	expect(event, OP_CLOSE, close(event->fd), OK);
+	if (event->link)
+		expect(event, OP_UNLINK_BPF, close(event->link), OK);
 	*event = (struct event){};
 	if (!one_in(4) && output)
 		unmap_output(output);

@@ -49,7 +49,7 @@ void setup_kinds(void)
 					       PERF_SAMPLE_BRANCH_CALL_STACK;
 	attrs[SINK] = dummy_attr();
 
-	soak->lbr_depth = file_number(PMU_DIR "cpu/caps/branches", "");
+	soak->lbr_depth = file_number(CORE_PMU("caps/branches"), "");
 	soak->available = probe_kinds();
 	skip_unless(soak->available & BIT(SOFTWARE), "needs perf events");
 	for (enum kind kind = 0; kind < NR_KINDS; kind++) {

@@ -10,23 +10,30 @@
  * than a short one.
  *
  * PERF_TEST_SECONDS is the least time to run. PERF_TEST_SEED decides the
- * choices, as far as they do not depend on who wins a race.
+ * choices, as far as they do not depend on who wins a race. Only with
+ * PERF_TEST_SUSPEND_SECONDS is the machine suspended now and then, for that long.
  */
+#include <limits.h>
+
 #include "soak.h"
 #include "x86_ds.h"
 
 #define DEFAULT_SECONDS		15
 #define STEPS_PER_ROUND		120	/* of each worker */
+#define ROUNDS_PER_SUSPEND	16
 /* How long to go on for what has not happened when the time is up. */
 #define MAX_EXTRA_ROUNDS	100
+/* The kernel frees some things in the background. What lasts this long has leaked. */
+#define RELEASE_MS		60000
 
 struct soak *soak;
 __thread uint64_t random_state;
 static uint64_t deadline;
+static unsigned int had_ds;
 
 static bool time_is_up(void)
 {
-	return now_ns() >= deadline;
+	return clock_ns(CLOCK_BOOTTIME) >= deadline;
 }
 
 void give_up(int signal)
@@ -63,7 +70,7 @@ static void run_round(void)
 {
 	/* In overtime, short rounds get to what is missing sooner. */
 	int steps = time_is_up() ? STEPS_PER_ROUND / 3 : STEPS_PER_ROUND;
-	unsigned long next_hotplug;
+	unsigned long next_hotplug, next_suspend = ULONG_MAX;
 
 	random_state = (uint64_t)test_seed() << 32 | ++soak->round;
 	soak->kinds = pick_kinds(time_is_up());
@@ -80,6 +87,8 @@ static void run_round(void)
 
 	/* Hotplug keeps pace with the workers, so a slow machine gets the same mix. */
 	next_hotplug = soak->steps + pick(NR_WORKERS * steps);
+	if (possible(OP_SUSPEND) && (!soak->done[OP_SUSPEND] || one_in(ROUNDS_PER_SUSPEND)))
+		next_suspend = soak->steps + pick(NR_WORKERS * steps);
 	while (reap_some()) {
 		if (time_is_up() && !missing())
 			soak->stop = true;
@@ -87,10 +96,30 @@ static void run_round(void)
 			toggle_cpu();
 			next_hotplug = soak->steps + pick(cpu_is_offline() ? steps : 4 * steps);
 		}
+		if (!soak->stop && soak->steps >= next_suspend) {
+			suspend();
+			next_suspend = ULONG_MAX;
+		}
 		usleep(20000);
 	}
 	if (cpu_is_offline())
 		toggle_cpu();
+}
+
+/* The mask of the CPUs that have a debug store. */
+static unsigned int cpus_with_ds(void)
+{
+	unsigned int cpus = 0;
+
+	for (int i = 0; i < soak->nr_cpus; i++)
+		cpus |= !!ds_area(soak->cpus[i]) << i;
+	return cpus;
+}
+
+static bool pmu_is_released(void)
+{
+	return eventually(!(cpus_with_ds() & ~had_ds), RELEASE_MS) &&
+	       probe_kinds() == soak->available;
 }
 
 static void setup(void)
@@ -105,25 +134,18 @@ static void setup(void)
 	soak->nr_cpus = allowed_cpus(soak->cpus, MAX_CPUS);
 	soak->supervisor = getpid();
 	soak->pid_max = file_number(SYSCTL("pid_max"), "");
+	had_ds = cpus_with_ds();
 	setup_kinds();
 	setup_upsets();
-}
-
-/* The mask of the CPUs that have a debug store. */
-static unsigned int cpus_with_ds(void)
-{
-	unsigned int cpus = 0;
-
-	for (int i = 0; i < soak->nr_cpus; i++)
-		cpus |= !!ds_area(soak->cpus[i]) << i;
-	return cpus;
+	setup_overwrite();
+	setup_cgroups();
+	setup_programs();
 }
 
 int main(int argc, char **argv)
 {
 	const char *length = getenv("PERF_TEST_SECONDS");
 	unsigned long seconds = length ? strtoul(length, NULL, 0) : DEFAULT_SECONDS;
-	unsigned int had_ds;
 	bool execed = argc == 4 && !strcmp(argv[1], "--exec");
 	bool had_warned;
 
@@ -137,19 +159,21 @@ int main(int argc, char **argv)
 	ksft_print_header();
 	had_warned = kernel_warned();
 	setup();
-	had_ds = cpus_with_ds();
-	ksft_set_plan(4);
+	ksft_set_plan(6);
 	ksft_print_msg("PERF_TEST_SEED=%u PERF_TEST_SECONDS=%lu\n", test_seed(), seconds);
 
-	deadline = now_ns() + seconds * 1000 * MSEC;
+	deadline = clock_ns(CLOCK_BOOTTIME) + seconds * 1000 * MSEC;
 	for (int extra = 0; !soak->stop && extra < MAX_EXTRA_ROUNDS; extra += time_is_up())
 		run_round();
 
 	print_totals();
 	ksft_test_result(!soak->failed, "records_and_errors_are_legal\n");
 	ksft_test_result(!missing(), "everything_happened\n");
-	ksft_test_result(!(cpus_with_ds() & ~had_ds) && probe_kinds() == soak->available,
-			 "pmu_is_released\n");
+	ksft_test_result(pmu_is_released(), "pmu_is_released\n");
+	ksft_test_result(eventually(cgroups_are_released(), RELEASE_MS), "cgroups_are_released\n");
+	close_counters();
+	ksft_test_result(eventually(programs_are_released(), RELEASE_MS),
+			 "programs_are_released\n");
 	ksft_test_result(kernel_warned() == had_warned, "kernel_did_not_warn\n");
 	ksft_finished();
 }

@@ -79,6 +79,21 @@ static void check_ids(const struct sample *s, const struct output *output)
 		RULE(s->cpu == cpu);
 }
 
+/*
+ * Cgroup events are switched while the previous task is still current, so only
+ * user mode tells. A task that has entered the test's cgroups stays in them.
+ */
+static void check_cgroup(const struct sample *s)
+{
+	int mode = s->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	bool inside = is->cgroup && mode == PERF_RECORD_MISC_USER;
+
+	RULE(!inside || s->pid != soak->supervisor);
+	if (is->attr.sample_type & PERF_SAMPLE_CGROUP)
+		RULE(s->cgroup >= (inside ? soak->top_cgroup : 1));
+	soak->cgroup_samples += !!is->cgroup;
+}
+
 static void check_sample(const struct sample *s)
 {
 	const struct perf_event_attr *attr = &is->attr;
@@ -114,6 +129,8 @@ static void check_sample(const struct sample *s)
 		RULE(!is_kernel(s->ip));
 	if (is->kind == BREAKPOINT && fields & PERF_SAMPLE_ADDR)
 		RULE(s->addr == (uintptr_t)&watched[0] || s->addr == (uintptr_t)&watched[1]);
+
+	check_cgroup(s);
 
 	soak->samples[is->kind]++;
 	soak->branches += s->nr_branches;
@@ -179,6 +196,13 @@ static size_t check_side_band(const struct sample *s, const struct output *outpu
 	case PERF_RECORD_LOST_SAMPLES:
 		RULE(attr->precise_ip && (int64_t)body[0] > 0);
 		return 1;
+	case PERF_RECORD_CGROUP:
+		RULE(attr->cgroup && body[0] > soak->top_cgroup && *(const char *)&body[1] == '/');
+		return words_with_name(s, 1);
+	case PERF_RECORD_BPF_EVENT:
+		RULE(attr->bpf_event && ((uint16_t)body[0] == PERF_BPF_EVENT_PROG_LOAD ||
+					 (uint16_t)body[0] == PERF_BPF_EVENT_PROG_UNLOAD));
+		return 2;
 	case PERF_RECORD_AUX:
 		RULE(is->kind == INTEL_BTS && body[1] <= output->ring->page->aux_size);
 		soak->samples[INTEL_BTS]++;
@@ -191,13 +215,14 @@ static size_t check_side_band(const struct sample *s, const struct output *outpu
 	bad_record("a type that was asked for");
 }
 
-static void check_record(const struct output *output)
+void check_record(const struct output *output, const struct record *next)
 {
-	bool sample = record->header.type == PERF_RECORD_SAMPLE;
+	bool sample = next->header.type == PERF_RECORD_SAMPLE;
 	const struct writer *writer;
 	const char *broken;
 	struct sample s;
 
+	record = next;
 	is = output->writers;
 	RULE(record_words(record));
 	writer = find_writer(output, record->word[sample ? 0 : record_words(record) - 1]);
@@ -216,16 +241,27 @@ static void check_record(const struct output *output)
 }
 
 /* Check what the ring holds now. Its writers may be faster than this. */
-void check_output(struct output *output)
+static void consume(struct output *output)
 {
 	struct ring *ring = output->ring;
 	uint64_t head = ring_head(ring);
 
 	if (head - ring->page->data_tail > ring->page->data_size)
 		event_broke(output->writers, "the head is within reach of the tail");
-	while (ring->page->data_tail < head) {
-		record = ring_next(ring);
-		check_record(output);
-	}
+	while (ring->page->data_tail < head)
+		check_record(output, ring_next(ring));
 	ring->page->aux_tail = ring_aux_head(ring);
+}
+
+/* Check the new records in @nr slots of outputs[]. */
+void check_outputs(struct output *first, int nr)
+{
+	if (worker_overwrites()) {
+		take_snapshots(first, nr);
+		return;
+	}
+	for (struct output *output = first; output < first + nr; output++) {
+		if (output->ring)
+			consume(output);
+	}
 }

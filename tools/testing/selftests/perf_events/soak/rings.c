@@ -38,8 +38,10 @@ void unmap_output(struct output *output)
 {
 	if (!output->ring)
 		return;
-	check_output(output);
+	check_outputs(output, 1);
 	ring_free(output->ring);
+	if (output->pause_fd)
+		close(output->pause_fd);
 	*output = (struct output){};
 	for_each(event, events) {
 		if (event->output == output)
@@ -56,6 +58,7 @@ void op_munmap(struct event *event)
 void op_mmap(struct event *event)
 {
 	bool refused = runs_anywhere(event) || event->is.attr.percpu_output;
+	bool overwrite = event->is.attr.write_backward;
 	size_t pages = 1 << pick(event->is.kind == BTS ? 8 : 5);
 	struct output *output = &PICK(outputs);
 
@@ -67,14 +70,20 @@ void op_mmap(struct event *event)
 	}
 	unmap_output(output);
 
+	if (overwrite)
+		pages = pick_overwrite_pages();
 	output->hotplugs = soak->hotplugs;
 	maybe_inject(32);
-	output->ring = ring_try_map(event->fd, event->is.attr, pages);
+	output->ring = ring_try_map_prot(event->fd, event->is.attr, pages,
+					 overwrite ? PROT_READ : PROT_READ | PROT_WRITE);
 	if (!expect(event, OP_MMAP, !output->ring, refused ? ERR(EINVAL) : OK))
 		return;
 	add_writer(output, event);
 	event->output = output;
-	if (event->is.kind == INTEL_BTS) {
+	if (overwrite) {
+		output->pause_fd = must(fcntl(event->fd, F_DUPFD_CLOEXEC, 0));
+	} else if (event->is.kind == INTEL_BTS) {
+		/* An AUX area is asked for by a write to the first page. */
 		maybe_inject(16);
 		expect(event, OP_MMAP, ring_map_aux(output->ring, AUX_PAGES), OK);
 	}
@@ -150,8 +159,5 @@ void op_pause(struct event *event)
 
 void op_drain(struct event *event)
 {
-	for_each(output, outputs) {
-		if (output->ring)
-			check_output(output);
-	}
+	check_outputs(outputs, NR_OUTPUTS);
 }

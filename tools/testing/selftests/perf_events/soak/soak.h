@@ -35,8 +35,15 @@ enum op {
 	OP_FORK, OP_THREAD, OP_EXEC, OP_KILL, OP_MIGRATE,
 	OP_HOTPLUG, OP_INJECT,
 	OP_OPEN_PERCPU_OUTPUT, OP_ADD_SINK, OP_SHARE_SINKS,
+	OP_SNAPSHOT, OP_SNAPSHOT_WRAPPED,
+	OP_OPEN_CGROUP, OP_MAKE_CGROUP, OP_ENTER_CGROUP, OP_REMOVE_CGROUP,
+	OP_SET_BPF, OP_LINK_BPF, OP_UNLINK_BPF,
+	OP_SUSPEND,
 	NR_OPS
 };
+
+/* Where a BPF program runs. */
+enum hook { ON_OVERFLOW, ON_TRACEPOINT, NR_HOOKS };
 
 extern struct soak {
 	/* The machine. */
@@ -46,6 +53,7 @@ extern struct soak {
 	long pid_max;
 	long lbr_depth;
 	pid_t supervisor;
+	uint64_t top_cgroup;			/* the id of the oldest of the test's */
 
 	/* The round. */
 	unsigned int round, kinds;
@@ -59,7 +67,7 @@ extern struct soak {
 	atomic_ulong done[NR_OPS], refused[NR_OPS], opened[NR_KINDS];
 	atomic_ulong samples[NR_KINDS], records[PERF_RECORD_MAX];
 	atomic_ulong branches;
-	atomic_ulong sink_samples;
+	atomic_ulong sink_samples, cgroup_samples;
 } *soak;
 
 #define possible(op)		(!(soak->left_out & BIT(op)))
@@ -109,12 +117,26 @@ void setup_upsets(void);
 void maybe_inject(unsigned int range);
 bool disarm(void);
 void toggle_cpu(void);
+void suspend(void);
 bool hotplug_since(unsigned long then);
 
 /* kinds.c */
 void setup_kinds(void);
 uint64_t probe_kinds(void);
 unsigned int pick_kinds(bool overtime);
+
+/* overwrite.c */
+void setup_overwrite(void);
+
+/* cgroups.c */
+void setup_cgroups(void);
+bool cgroups_are_released(void);
+
+/* programs.c */
+void setup_programs(void);
+uint64_t program_runs(enum hook hook);
+void close_counters(void);
+bool programs_are_released(void);
 
 /* tasks.c */
 extern long watched[2];

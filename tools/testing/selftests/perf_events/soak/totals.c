@@ -16,6 +16,10 @@ const char * const op_names[NR_OPS] = {
 	"fork", "thread", "exec", "kill", "migrate",
 	"hotplug", "inject",
 	"open percpu_output", "add_sink", "share_sinks",
+	"snapshot", "snapshot wrapped",
+	"open cgroup", "make cgroup", "enter cgroup", "remove cgroup",
+	"set_bpf", "link bpf", "unlink bpf",
+	"suspend",
 };
 
 #define RECORD(name, required)	{ PERF_RECORD_##name, #name, required }
@@ -30,6 +34,7 @@ static const struct {
 	RECORD(SWITCH, true), RECORD(SWITCH_CPU_WIDE, true),
 	RECORD(FORK, true), RECORD(EXIT, true), RECORD(READ, true),
 	RECORD(AUX, false), RECORD(ITRACE_START, false), RECORD(LOST_SAMPLES, false),
+	RECORD(CGROUP, false), RECORD(BPF_EVENT, false),
 };
 
 /* Count a call that ended with @error. Returns whether that is one of @legal. */
@@ -62,7 +67,12 @@ unsigned int missing_kinds(void)
 		kinds |= !(kind == COUNTING ? soak->opened[kind] : soak->samples[kind]) << kind;
 	kinds |= !soak->done[OP_MODIFY] << BREAKPOINT;
 	kinds |= !soak->done[OP_FILTER] << TRACEPOINT;
+	kinds |= (possible(OP_SNAPSHOT) && !soak->done[OP_SNAPSHOT_WRAPPED]) << SOFTWARE;
 	kinds |= !soak->branches << LBR;
+	if (possible(OP_SET_BPF)) {
+		kinds |= !program_runs(ON_OVERFLOW) << SOFTWARE;
+		kinds |= !program_runs(ON_TRACEPOINT) << TRACEPOINT;
+	}
 	return kinds & soak->available & ~BIT(SINK);
 }
 
@@ -79,6 +89,12 @@ const char *missing(void)
 		if (!soak->records[record->type] && record->required)
 			return record->name;
 	}
+	if (possible(OP_OPEN_CGROUP) && !soak->records[PERF_RECORD_CGROUP])
+		return "CGROUP";
+	if (possible(OP_OPEN_CGROUP) && !soak->cgroup_samples)
+		return "a sample of a cgroup event";
+	if (possible(OP_SET_BPF) && !soak->records[PERF_RECORD_BPF_EVENT])
+		return "BPF_EVENT";
 	return possible(OP_ADD_SINK) && !soak->sink_samples ? "a sample in a sink" : NULL;
 }
 
@@ -95,6 +111,10 @@ void print_totals(void)
 		ksft_print_msg("%-20s %10lu checked\n", record->name, soak->records[record->type]);
 	ksft_print_msg("%lu LBR entries\n", soak->branches);
 	ksft_print_msg("%lu samples in sinks\n", soak->sink_samples);
+	ksft_print_msg("%lu samples of cgroup events\n", soak->cgroup_samples);
+	if (possible(OP_SET_BPF))
+		ksft_print_msg("%lu runs of BPF programs on overflows, %lu on tracepoints\n",
+			       program_runs(ON_OVERFLOW), program_runs(ON_TRACEPOINT));
 	if (missing())
 		ksft_print_msg("never seen: %s\n", missing());
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the machine does to the workers: allocations fail, and CPUs go offline. */
+/* What the machine does to the workers: allocations fail, CPUs go offline, it sleeps. */
 #include "fault.h"
 #include "soak.h"
 
@@ -18,6 +18,10 @@ void setup_upsets(void)
 			  "page failures, which need CONFIG_FAIL_PAGE_ALLOC");
 	if (soak->nr_cpus < 2)
 		leave_out(BIT(OP_HOTPLUG), "hotplug, which needs two CPUs");
+	if (!suspend_seconds())
+		leave_out(BIT(OP_SUSPEND), "suspend, which needs PERF_TEST_SUSPEND_SECONDS");
+	else if (!can_suspend())
+		die("suspend was asked for, and needs CONFIG_SUSPEND and an RTC with an alarm");
 }
 
 /* Now and then, fail one of the next @range allocations, up to outcome(). */
@@ -61,6 +65,17 @@ void toggle_cpu(void)
 	soak->refused[OP_HOTPLUG]++;
 	if (!soak->done[OP_HOTPLUG])
 		leave_out(BIT(OP_HOTPLUG), "hotplug, as a CPU does not go offline");
+}
+
+/* A suspend takes all CPUs but one offline. */
+void suspend(void)
+{
+	bool all_online = !cpu_is_offline();
+
+	soak->hotplugs += all_online;
+	if (!outcome(OP_SUSPEND, machine_suspend() ? errno : 0, OK | ERR(EBUSY)))
+		give_up(0);
+	soak->hotplugs += all_online;
 }
 
 /* Whether a CPU may have been offline since soak::hotplugs was @then. */

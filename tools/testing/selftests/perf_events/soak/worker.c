@@ -18,6 +18,8 @@ static const struct {
 	{ op_mmap, 4 }, { op_munmap, 3 }, { op_direct, 6 }, { op_poll, 2 },
 	{ op_pause, 3 }, { op_drain, 8 },
 	{ op_kill, 1 },
+	{ op_enter_cgroup, 4 }, { op_remove_cgroup, 4 },
+	{ op_program, 6 },
 };
 
 static operation *pick_operation(void)

@@ -18,6 +18,7 @@ struct writer {
 	struct perf_event_attr attr;
 	pid_t pid;		/* -1 for all of a CPU */
 	int cpu;
+	const char *cgroup;	/* limits all of a CPU to that, or NULL */
 	uint64_t id;
 	uint64_t birth;
 };
@@ -31,6 +32,9 @@ extern struct output {
 	 */
 	struct writer writers[MAX_WRITERS];
 	int nr_writers;
+	/* Only for an overwrite ring. */
+	int pause_fd;		/* the owner's, which lasts as long as the mapping */
+	uint64_t last_head;	/* at the last snapshot */
 } outputs[NR_OUTPUTS];
 
 extern struct event {
@@ -39,6 +43,8 @@ extern struct event {
 	struct output *output;	/* its own or another's */
 	bool sibling, filtered, new_period;
 	bool has_sinks;		/* with percpu_output, in place of an output */
+	bool has_program, had_link;
+	int link;		/* holds the program, or 0 */
 	uint64_t running;	/* at the last read() */
 	unsigned long hotplugs;	/* before the open */
 } events[NR_EVENTS];
@@ -64,16 +70,28 @@ void direct(struct event *event, struct event *to);
 void connect_event(struct event *event);
 
 /* records.c */
-void check_output(struct output *output);
+void check_record(const struct output *output, const struct record *next);
+void check_outputs(struct output *first, int nr);
+
+/* overwrite.c */
+bool worker_overwrites(void);
+size_t pick_overwrite_pages(void);
+void take_snapshots(struct output *first, int nr);
 
 /* sinks.c */
 void direct_to_sinks(struct event *source, struct event *to);
 void connect_sinks(struct event *source);
+
+/* cgroups.c */
+const char *pick_cgroup(void);
+int open_cgroup(const char *name);
 
 /* What a step can do, given an open event. */
 typedef void operation(struct event *event);
 operation op_open, op_open_sibling, op_close, op_read, op_switch, op_period, op_match;
 operation op_mmap, op_munmap, op_direct, op_poll, op_pause, op_drain;
 operation op_kill;
+operation op_enter_cgroup, op_remove_cgroup;
+operation op_program;
 
 #endif /* PERF_EVENTS_SOAK_WORKER_H */
