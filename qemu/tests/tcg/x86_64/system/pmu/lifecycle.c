@@ -244,6 +244,16 @@ void test_endless(void)
     const uint64_t loops = 200000, period = 10007;
     const uint64_t round_insns = 2 * loops + USER_RUN_INSNS;
     uint64_t start = rdtsc(), records = 0;
+    uint32_t *line = (uint32_t *)AP_LINE, r[4];
+    bool mwait;
+
+    /* With deep-cstates=on, the second CPU migrates while it is in MWAIT. */
+    cpuid(5, r);
+    mwait = r[3];
+    if (mwait) {
+        *line = 0;
+        check(ap_start_at(ap_mwait, 5000));
+    }
 
     pebs_prepare(3 * PAGE_SIZE, 4 * PAGE_SIZE);
     pebs_counter(0, INSNS | SEL_USR, period, period);
@@ -288,6 +298,9 @@ void test_endless(void)
         for (int age = 1; age < NR_LBR; age++) {
             check_eq(lbr_entry(age).from, ADDR(loop_branch));
             check_eq(lbr_entry(age).info & 0xffff, 2);
+        }
+        for (*line += mwait; mwait && (*line & 1);) {
+            asm volatile("pause" : : : "memory");
         }
         if (!failing()) {
             ml_printf("# round %lu is right\n", round);

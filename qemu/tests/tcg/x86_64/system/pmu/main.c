@@ -4,6 +4,7 @@
  * The command line (-append) names the groups to run, and may set "seed=N" and
  * "rounds=N" for the random one.  Without a group, "basic", "bad-ds" and
  * "random" run.  The machine should have two CPUs, and must be able to reboot.
+ * The groups "sleep" and "skid" need the CPU properties that run.sh gives them.
  *
  * The exact counts rest on the rules in docs/system/i386/pmu.rst, so a real CPU
  * is not expected to pass.

@@ -190,7 +190,8 @@ for model in "${others[@]}"; do
     model_tests
 done
 
-report "$config: migration: counters, LBR and PEBS stay exact" migration
+configure clearwaterforest:ClearwaterForest,deep-cstates=on plain
+report "$config: migration: architectural PEBS and MWAIT" migration
 
 # skid MODE PROPERTIES [OPTIONS]: this leaves the delays in $series
 skid() {
