@@ -54,17 +54,25 @@ static void read_stack_copy(struct perf_sample *sample, struct frame_state *stat
 	}
 }
 
-static bool calls_directly(struct maps *maps, struct code_func *func, struct code_func *callee)
+/* The address of the call to @callee that @frame's function has likely made last, or 0. */
+static u64 find_call(struct maps *maps, const struct place *frame, struct code_func *callee)
 {
+	struct code_func *func = place__func(frame);
 	struct code_insn insn;
+	u64 found = 0;
+
+	if (!func)
+		return 0;
 
 	for (u64 at = func->start; at < func->end && elf_code__insn(func->code, at, &insn);
 	     at += insn.len) {
+		if (found && at >= frame->addr)
+			break;
 		if (insn.op == CODE_OP_CALL && insn.target &&
 		    tail_call__reaches(maps, func->code, insn.target, callee) == REACH_YES)
-			return true;
+			found = at - frame->addr + frame->ip;
 	}
-	return false;
+	return found;
 }
 
 /* Put @ip in the place of the first @drop frames. */
@@ -77,6 +85,81 @@ static void replace_top(struct user_stack *stack, unsigned int drop, u64 ip)
 	stack->nr_frames = keep + 1;
 }
 
+/* Has the innermost call of the LBR led to @func, rather than to @late_func? */
+static bool lbr_is_early(struct user_stack *stack, struct code_func *func,
+			 struct code_func *late_func)
+{
+	struct place callee;
+
+	if (!stack->nr_lbr || !func || func == late_func)
+		return false;
+
+	callee = place__find(stack->maps, stack->lbr->to);
+	if (place__func(&callee) == func)
+		return true;
+
+	return callee.code && place__func(&callee) != late_func &&
+	       tail_call__reaches(stack->maps, callee.code, callee.addr, func) == REACH_YES;
+}
+
+/*
+ * Walk again from @ip, with an LBR from that moment. The first walk may have got
+ * further by other means, and is right from the first frame that both have.
+ */
+static void walk_from_early_lbr(struct user_stack *stack, u64 ip)
+{
+	static u64 frames[LBR_CALLCHAIN_MAX];
+	struct user_stack late = *stack;
+
+	late.frames = memcpy(frames, stack->frames, stack->nr_frames * sizeof(ip));
+	stack->fp_is_late = true;
+	user_stack__walk(stack, ip);
+
+	for (unsigned int i = 1; i < stack->nr_frames && i <= MAX_SKID_CALLS; i++) {
+		struct place frame = place__find(stack->maps, stack->frames[i]);
+
+		for (unsigned int j = 0; j < late.nr_frames && j <= MAX_SKID_CALLS; j++) {
+			struct place other = place__find(stack->maps, late.frames[j]);
+			unsigned int nr = i + late.nr_frames - j;
+
+			if (!place__func(&frame) || place__func(&frame) != place__func(&other))
+				continue;
+			if (nr >= stack->nr_frames && nr <= stack->max_frames) {
+				memcpy(stack->frames + i + 1, late.frames + j + 1,
+				       (nr - i - 1) * sizeof(ip));
+				stack->nr_frames = nr;
+				stack->is_whole = late.is_whole;
+			}
+			return;
+		}
+	}
+}
+
+/* @func has returned. Go on from the frame that calls it, if only one does. */
+static bool undo_return(struct user_stack *stack, u64 ip, struct code_func *func)
+{
+	unsigned int caller = 0;
+	u64 call = 0;
+
+	for (unsigned int i = 0; i < stack->nr_frames && i <= MAX_SKID_CALLS; i++) {
+		struct place frame = place__find(stack->maps, stack->frames[i]);
+		u64 found = find_call(stack->maps, &frame, func);
+
+		if (found && call)
+			return false;
+		if (found) {
+			call = found;
+			caller = i;
+		}
+	}
+	if (!call)
+		return false;
+
+	stack->frames[caller] = call;
+	replace_top(stack, caller, ip);
+	return true;
+}
+
 /* The stack at @ip, from one that has been walked from the later @late_ip. */
 static void undo_skid(struct user_stack *stack, u64 ip, u64 late_ip)
 {
@@ -87,6 +170,11 @@ static void undo_skid(struct user_stack *stack, u64 ip, u64 late_ip)
 
 	if (early.code)
 		elf_code__insn(early.code, early.addr, &insn);
+
+	if (lbr_is_early(stack, func, late_func)) {
+		walk_from_early_lbr(stack, ip);
+		return;
+	}
 
 	/* The function has returned, and nothing more has happened. */
 	if (insn.op == CODE_OP_RET && late.code) {
@@ -122,12 +210,8 @@ static void undo_skid(struct user_stack *stack, u64 ip, u64 late_ip)
 		}
 	}
 
-	/* It has returned, and its caller has gone on. */
-	if (func && late_func && insn.op != CODE_OP_CALL &&
-	    calls_directly(stack->maps, late_func, func)) {
-		replace_top(stack, 0, ip);
+	if (func && insn.op != CODE_OP_CALL && undo_return(stack, ip, func))
 		return;
-	}
 
 	/* Only the LBR can help, if it is from the same moment or from just after a call. */
 	if (stack->nr_lbr && stack->lbr->from == ip) {

@@ -88,25 +88,35 @@ void pick_output(struct writer *is)
 	attr->write_backward = worker_overwrites();
 }
 
+static enum kind pick_kind(pid_t pid)
+{
+	unsigned int kinds = soak->kinds;
+	enum kind kind;
+
+	/* BTS would refill an overwrite ring with the branches that it takes to check one. */
+	if (worker_overwrites() && (pid == -1 || pid == getpid()))
+		kinds = (kinds & ~BIT(BTS)) ?: BIT(SOFTWARE);
+	do
+		kind = pick(NR_KINDS);
+	while (!(kinds & BIT(kind)));
+	return kind;
+}
+
 struct writer pick_event(const struct event *leader)
 {
-	struct writer is = {};
+	struct writer is = { .pid = leader ? leader->is.pid : one_in(4) ? -1 : pick_task() };
 	struct perf_event_attr *attr = &is.attr;
 
-	do
-		is.kind = pick(NR_KINDS);
-	while (!(soak->kinds & BIT(is.kind)));
+	is.kind = pick_kind(is.pid);
 	*attr = soak->attrs[is.kind];
 
 	if (leader) {
-		is.pid = leader->is.pid;
 		is.cpu = leader->is.cpu;
 		is.cgroup = leader->is.cgroup;
 		/* The leader decides which tasks inherit a group. */
 		attr->inherit = leader->is.attr.inherit;
 		attr->inherit_thread = leader->is.attr.inherit_thread;
 	} else {
-		is.pid = one_in(4) ? -1 : pick_task();
 		if (is.pid == -1 && possible(OP_OPEN_CGROUP) && one_in(2))
 			is.cgroup = pick_cgroup();
 		/* Only an event that is bound to a CPU sees its task being woken. */

@@ -50,8 +50,7 @@ static uint64_t open_errors(const struct event *event, const struct event *leade
 	legal |= ERR_IF(may_be_gone(is->pid), ESRCH);
 	legal |= ERR_IF(is->pid == -1 && hotplug_since((leader ?: event)->hotplugs), ENODEV);
 	/* A hybrid PMU does not know an offline CPU for one of its own. */
-	legal |= ERR_IF(is->cpu >= 0 && hotplug_since(event->hotplugs) &&
-			pmu_type("cpu_core") >= 0, ENOENT);
+	legal |= ERR_IF(is->cpu >= 0 && hotplug_since(event->hotplugs) && soak->hybrid, ENOENT);
 	legal |= ERR_IF(soak->kinds & BIT(INTEL_BTS) && exclusive & BIT(is->kind), EBUSY);
 	/* The freezer interrupts the wait for a target's exec. */
 	legal |= ERR_IF(possible(OP_SUSPEND) && is->pid != -1, EINTR);

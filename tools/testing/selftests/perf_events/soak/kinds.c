@@ -50,6 +50,7 @@ void setup_kinds(void)
 	attrs[SINK] = dummy_attr();
 
 	soak->lbr_depth = file_number(CORE_PMU("caps/branches"), "");
+	soak->hybrid = pmu_type("cpu_core") >= 0;
 	soak->available = probe_kinds();
 	skip_unless(soak->available & BIT(SOFTWARE), "needs perf events");
 	for (enum kind kind = 0; kind < NR_KINDS; kind++) {

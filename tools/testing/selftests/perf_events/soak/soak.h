@@ -52,6 +52,7 @@ extern struct soak {
 	uint64_t available, left_out;		/* masks of kinds, and of operations */
 	long pid_max;
 	long lbr_depth;
+	bool hybrid;
 	pid_t supervisor;
 	uint64_t top_cgroup;			/* the id of the oldest of the test's */
 
