@@ -19,7 +19,7 @@ gcd() {
 	gcd "$2" $(($1 % $2))
 }
 
-for ((n = 2; n < 80; n++)); do
+for ((n = 2; n < 240; n++)); do
 	is_prime $n || gcd $n 360
 	echo "$n ${result:-}"
 done

@@ -35,6 +35,7 @@ struct code_func {
 	struct func_history {
 		u32		visits;
 		u32		seams;
+		u32		trials;
 		u32		last_walk;
 		bool		recursive;
 	} history;

@@ -108,6 +108,8 @@ static void learn(const struct walk *walk, struct code_func *func, enum reach re
 		return;
 
 	own->visits++;
+	/* Visits from before the first dead entry prove nothing. */
+	own->trials += !!all->seams;
 	own->seams += reach == REACH_NO;
 	all->visits += all->last_walk != walk->id;
 	all->last_walk = walk->id;
@@ -133,7 +135,7 @@ static bool is_in_doubt(const struct lbr_step *step)
 	if (!own->recursive)
 		return step->reach == REACH_MAYBE && has_seams(own);
 
-	return has_seams(own) || (own->visits < PROBATION && has_seams(&step->func->code->history));
+	return has_seams(own) || (own->trials < PROBATION && has_seams(&step->func->code->history));
 }
 
 /* At the end of the walk, so that all of this sample counts as evidence. */

@@ -14,7 +14,7 @@ reader=${PERF_TEST_READER:-}
 	skip "$PERF_WORKLOADS has no thread_churn workload"
 ulimit -n $((threads * 5 * $(nproc))) || skip "needs more descriptors"
 
-record=(perf record -NB --no-bpf-event -m 16M -e page-faults:u/name=faults/ -c 1 -d)
+record=(perf record -NB --no-bpf-event -m 16M -e page-faults/name=faults/u -c 1 -d)
 "${record[@]}" -o data true 2> log || skip "cannot record"
 
 # shellcheck disable=SC2016

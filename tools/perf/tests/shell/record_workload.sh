@@ -68,7 +68,7 @@ test_setup_errors() {
 	"${record[@]}" --threads --affinity=cpu touch ran 2> log
 	expect "options that exclude each other" 234 $?
 
-	"${record[@]}" --call-graph lbr touch ran 2> log
+	"${record[@]}" -j any,u touch ran 2> log
 	expect "an event that cannot be opened" 255 $?
 
 	# No room for the stack of a thread

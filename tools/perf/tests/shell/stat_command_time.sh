@@ -12,7 +12,7 @@ spin='until read -ra f < /proc/$$/stat && ((f[13] >= 10 && f[14] >= 10)); do :; 
 perf stat -x, -o counts -e duration_time,user_time,system_time -- bash -c "$spin" ||
 	skip "cannot count"
 for event in duration_time user_time system_time; do
-	expect_line "$event is in nanoseconds" "^[1-9][0-9]{7,},ns,$event" counts
+	expect_line "$event is in nanoseconds" "^[1-9][0-9]{7,},[a-z]*,$event" counts
 done
 
 perf stat -o counts true

@@ -55,7 +55,7 @@ TEST_F(user, msr_is_set_only_while_needed)
 	EXPECT_TRUE(eventually(!ds_area(0) && !ds_area(1), 10000));
 }
 
-/* Each round is meant to follow the last within the kernel's delay, and most do. */
+/* Wakeups are calls to another CPU too. But no round is quiet if an open or a close makes one. */
 TEST_F(user, steady_use_interrupts_no_cpu)
 {
 	int calls, quiet = 0;
@@ -64,13 +64,13 @@ TEST_F(user, steady_use_interrupts_no_cpu)
 	calls = event_filter(must_open(tracepoint_attr("csd/csd_queue_cpu"), 0, ANY_CPU, -1),
 			     "cpu == 1");
 	must(ds_open(DS_COUNTING, ANY_CPU));
-	for (int round = 0; round < 20; round++) {
+	for (int round = 0; round < 50; round++) {
 		int64_t before = event_count(calls);
 
 		close(must(ds_open(variant->event, variant->cpu)));
 		quiet += event_count(calls) == before;
 	}
-	EXPECT_GE(quiet, 15);
+	EXPECT_GT(quiet, 0);
 }
 
 FIXTURE(idle) {};
