@@ -54,8 +54,8 @@ wrap_map() {
 
 attach "${record[@]}" -o data
 expect "file: every fault is there" "$faults" "$(sampled perf data)"
-perf report -i data --stdio --sort comm > report 2> log
-expect_line "file: the report names the threads" '^ +[0-9.]+% +churn' report
+perf report -i data --stdio --sort comm > table 2> log
+expect_line "file: the report names the threads" '^ +[0-9.]+% +churn' table
 [ -z "$reader" ] || expect "file: $reader reads it" "$faults" "$(sampled "$reader" data)"
 wrap_map
 expect "file: a wrapped map can be made" 0 $?

@@ -182,7 +182,7 @@ others=(
     icelake:Icelake-Server-v6
     graniterapids:GraniteRapids
     alderlake-core:Alderlake
-    alderlake-atom:Alderlake,pmu-efficient-cores=1
+    "alderlake-atom:Alderlake,pmu-efficient-cores=1"
     clearwaterforest:ClearwaterForest
 )
 for model in "${others[@]}"; do
