@@ -71,6 +71,7 @@ struct root {
 struct attach {
 	struct evlist	*evlist;
 	const char	*pids;
+	bool		(*stopped)(void);
 	struct perf_thread_map *one;	/* the thread being opened */
 	struct intlist	*roots;		/* by tid, open or not */
 	struct lineage	*lineage;	/* NULL while there are no marks */
@@ -169,6 +170,12 @@ static struct root *root__new(struct evlist *evlist, pid_t tid)
 	return root;
 }
 
+/* perf stat keeps the events that it could not open in its list. */
+static bool evsel__is_on_roots(struct evsel *evsel)
+{
+	return !evsel->core.system_wide && evsel->supported;
+}
+
 /* The evsels have been opened on one thread. Leave them ready for another. */
 static void root__take_fds(struct root *root, struct evlist *evlist)
 {
@@ -176,7 +183,7 @@ static void root__take_fds(struct root *root, struct evlist *evlist)
 	int i = 0;
 
 	evlist__for_each_entry(evlist, evsel) {
-		if (!evsel->core.system_wide) {
+		if (evsel__is_on_roots(evsel)) {
 			root->fds[i] = evsel->core.fd;
 			evsel->core.fd = NULL;
 		}
@@ -221,7 +228,7 @@ static int root__open_events(struct root *root, struct attach *attach)
 	evlist__for_each_entry(attach->evlist, evsel) {
 		struct perf_event_attr attr = evsel->core.attr;
 
-		if (evsel->core.system_wide)
+		if (!evsel__is_on_roots(evsel))
 			continue;
 
 		err = evsel__open(evsel, evsel->core.cpus, attach->one);
@@ -355,6 +362,8 @@ static int attach__settle(struct attach *attach)
 		attach__for_each_root(attach, node, root) {
 			if (!root->open || root->settled)
 				continue;
+			if (attach->stopped())
+				return -EINTR;
 
 			root__observe(root);
 			/* Long waits for a CPU or a disk are not worth waiting out. */
@@ -426,6 +435,8 @@ static int attach__open_roots(struct attach *attach, struct intlist *tids)
 
 		if (tid->priv)
 			continue;
+		if (attach->stopped())
+			return -EINTR;
 
 		root = attach__findnew(attach, tid->i);
 		if (!root)
@@ -557,6 +568,9 @@ static int attach__follow_clones(struct attach *attach)
 	bool last = false;
 
 	while (!err && !last) {
+		if (attach->stopped())
+			return -EINTR;
+
 		last = rdclock() > deadline;
 		err = attach__round(attach, ROUND_OPENS | (last ? 0 : ROUND_REPAIRS));
 		if (!err && !attach__has_doubts(attach))
@@ -610,13 +624,13 @@ static int attach__open(struct attach *attach)
 			   "Some threads may be missing from the recording.\n", TIME_LIMIT_SEC);
 		return 0;
 	}
-	if (err) {
+	if (err && err != -EINTR) {
 		errno = -err;
 		pr_warning("WARNING: Could not track new threads while attaching: %m\n"
 			   "Some threads may be missing from the recording.\n");
 		return attach__first_pass(attach);
 	}
-	return 0;
+	return err;
 }
 
 static void root__give_fds(struct root *root, struct evlist *evlist, int thread)
@@ -651,7 +665,7 @@ static int attach__commit(struct attach *attach)
 		return -ESRCH;
 
 	evlist__for_each_entry(attach->evlist, evsel) {
-		if (!evsel->core.system_wide &&
+		if (evsel__is_on_roots(evsel) &&
 		    perf_evsel__alloc_fd(&evsel->core, perf_cpu_map__nr(evsel->core.cpus), nr))
 			return -ENOMEM;
 	}
@@ -677,7 +691,7 @@ static int attach__run(struct attach *attach)
 {
 	struct root *self = root__new(attach->evlist, 0), *root;
 	struct int_node *node;
-	int err;
+	int pin, err;
 
 	if (!self)
 		return -ENOMEM;
@@ -685,7 +699,13 @@ static int attach__run(struct attach *attach)
 	/* Held to the end, since the last close of a tracepoint is slow. */
 	root__take_fds(self, attach->evlist);
 
+	/* Otherwise the pin of each root is the first software event, and the last. */
+	pin = lineage__pin_context(getpid());
+
 	err = attach__open(attach) ?: attach__commit(attach);
+
+	if (pin >= 0)
+		close(pin);
 
 	attach__close_roots(attach);
 	attach__for_each_root(attach, node, root)
@@ -703,6 +723,8 @@ static int attach__run(struct attach *attach)
  * @open_events: Opens each evsel on its thread map, may change or remove those
  *               that do not work, and reports errors.
  * @arg: For @open_events.
+ * @stopped: Once this is true, as after a signal, the attach gives up. The events
+ *           may then be open on perf itself, and are not to be enabled.
  *
  * @open_events first gets to try the events on perf itself, which neither exits
  * nor clones. Should the processes then refuse what it has settled on, it is
@@ -711,32 +733,35 @@ static int attach__run(struct attach *attach)
  * Return: 0, -ENOMEM, or the error of @open_events.
  */
 int evlist__attach(struct evlist *evlist, const char *pids,
-		   int (*open_events)(void *arg), void *arg)
+		   int (*open_events)(void *arg), void *arg, bool (*stopped)(void))
 {
 	struct perf_thread_map *original = perf_thread_map__get(evlist__core(evlist)->threads);
+	struct perf_thread_map *own = thread_map__new_by_tid(getpid());
 	struct attach attach = {
 		.evlist	= evlist,
 		.pids	= pids,
+		.stopped = stopped,
 		.one	= thread_map__new_by_tid(getpid()),
 		.roots	= intlist__new(NULL),
 	};
 	int err = -ENOMEM;
 
-	if (attach.one && attach.roots) {
-		evlist__use_threads(evlist, attach.one);
+	if (own && attach.one && attach.roots) {
+		evlist__use_threads(evlist, own);
 		err = open_events(arg);
 	}
 
 	if (!err && attach__run(&attach)) {
 		evlist__close(evlist);
-		evlist__use_threads(evlist, original);
+		evlist__use_threads(evlist, stopped() ? own : original);
 		err = open_events(arg);
-		if (!err)
+		if (!err && !stopped())
 			pr_warning("WARNING: Threads that were created during the attach may be missing.\n");
 	}
 
 	intlist__delete(attach.roots);
 	perf_thread_map__put(attach.one);
+	perf_thread_map__put(own);
 	perf_thread_map__put(original);
 	return err;
 }

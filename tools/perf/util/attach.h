@@ -15,7 +15,7 @@ enum attach_rings {
 
 int attach__list_threads(const char *pids, struct intlist **tids);
 int evlist__attach(struct evlist *evlist, const char *pids,
-		   int (*open_events)(void *arg), void *arg);
+		   int (*open_events)(void *arg), void *arg, bool (*stopped)(void));
 struct intlist *evlist__unmapped_threads(struct evlist *evlist, const char *pids);
 void evlist__synthesize_newcomers(struct evlist *evlist, const char *pids,
 				  enum attach_rings rings, const struct perf_tool *tool,

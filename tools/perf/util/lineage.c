@@ -8,6 +8,8 @@
  * A mark is an inheritable dummy event that records context switches. A task
  * that has a copy writes such a record, with its own tid and the id of the
  * original, as soon as it first runs. That makes it an heir of the mark.
+ *
+ * A mark needs an event for each CPU, unless the kernel has percpu_output.
  */
 #include "lineage.h"
 
@@ -43,6 +45,7 @@ struct ring {
 
 struct lineage {
 	struct intlist *marks;		/* by the ids of their events */
+	int sinks;			/* an event with the rings as its sinks, or -1 */
 	int nr_rings;
 	struct ring rings[];
 };
@@ -55,10 +58,15 @@ struct lineage_mark {
 	struct {
 		int fd;
 		u64 id;
-	} events[];			/* one for each ring */
+	} events[];			/* at most one for each ring */
 };
 
-static int open_dummy(pid_t tid, int cpu, bool is_mark)
+enum dummy_flags {
+	DUMMY_MARK	= 1 << 0,
+	DUMMY_HAS_SINKS	= 1 << 1,
+};
+
+static int open_dummy(pid_t tid, int cpu, enum dummy_flags flags)
 {
 	enum rlimit_action raised = NO_CHANGE;
 	struct perf_event_attr attr = {
@@ -69,8 +77,9 @@ static int open_dummy(pid_t tid, int cpu, bool is_mark)
 		.sample_id_all	= 1,
 		.exclude_kernel	= 1,
 		.exclude_hv	= 1,
-		.inherit	= is_mark,
-		.context_switch	= is_mark,
+		.inherit	= !!(flags & DUMMY_MARK),
+		.context_switch	= !!(flags & DUMMY_MARK),
+		.percpu_output	= !!(flags & DUMMY_HAS_SINKS),
 	};
 	int fd;
 
@@ -93,13 +102,13 @@ static int open_dummy(pid_t tid, int cpu, bool is_mark)
  */
 int lineage__pin_context(pid_t tid)
 {
-	return open_dummy(tid, /*cpu=*/-1, /*is_mark=*/false);
+	return open_dummy(tid, /*cpu=*/-1, /*flags=*/0);
 }
 
 static int ring__open(struct ring *ring, int cpu)
 {
 	ring->cpu = cpu;
-	ring->fd = open_dummy(/*tid=*/0, cpu, /*is_mark=*/false);
+	ring->fd = open_dummy(/*tid=*/0, cpu, /*flags=*/0);
 	if (ring->fd < 0)
 		return -1;
 
@@ -153,6 +162,19 @@ static int ring__read(struct ring *ring, struct intlist *marks)
 	return ring_buffer_read_head(ring->page) - start > RING_SIZE - 256 ? -ENOBUFS : 0;
 }
 
+static int lineage__open_sinks(struct lineage *lineage)
+{
+	int fd = open_dummy(/*tid=*/0, /*cpu=*/-1, DUMMY_HAS_SINKS);
+
+	for (int i = 0; fd >= 0 && i < lineage->nr_rings; i++) {
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, lineage->rings[i].fd)) {
+			close(fd);
+			return -1;
+		}
+	}
+	return fd;
+}
+
 /* Returns NULL, with errno set, on failure. */
 struct lineage *lineage__new(void)
 {
@@ -160,11 +182,12 @@ struct lineage *lineage__new(void)
 	int nr_cpus = perf_cpu_map__nr(cpus), error = ENOMEM;
 	struct lineage *lineage = zalloc(sizeof(*lineage) + nr_cpus * sizeof(struct ring));
 
-	if (!cpus || !lineage)
+	if (!lineage)
 		goto out_delete;
 
+	lineage->sinks = -1;
 	lineage->marks = intlist__new(NULL);
-	if (!lineage->marks)
+	if (!cpus || !lineage->marks)
 		goto out_delete;
 
 	for (int i = 0; i < nr_cpus; i++) {
@@ -174,6 +197,7 @@ struct lineage *lineage__new(void)
 		}
 		lineage->nr_rings++;
 	}
+	lineage->sinks = lineage__open_sinks(lineage);
 	perf_cpu_map__put(cpus);
 	return lineage;
 
@@ -190,6 +214,8 @@ void lineage__delete(struct lineage *lineage)
 	if (!lineage)
 		return;
 
+	if (lineage->sinks >= 0)
+		close(lineage->sinks);
 	for (int i = 0; i < lineage->nr_rings; i++) {
 		munmap(lineage->rings[i].page, page_size + RING_SIZE);
 		close(lineage->rings[i].fd);
@@ -214,16 +240,16 @@ int lineage__update(struct lineage *lineage)
 	return ret;
 }
 
-static int lineage_mark__add_event(struct lineage_mark *mark, struct ring *ring)
+static int lineage_mark__add_event(struct lineage_mark *mark, int cpu, int output)
 {
-	int fd = open_dummy(mark->tid, ring->cpu, /*is_mark=*/true);
+	int fd = open_dummy(mark->tid, cpu, DUMMY_MARK | (cpu == -1 ? DUMMY_HAS_SINKS : 0));
 	struct int_node *node;
 	u64 id;
 
 	if (fd < 0)
 		return -1;
 
-	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, output))
 		goto out_close;
 
 	node = intlist__findnew(mark->lineage->marks, id);
@@ -238,6 +264,20 @@ static int lineage_mark__add_event(struct lineage_mark *mark, struct ring *ring)
 out_close:
 	close(fd);
 	return -1;
+}
+
+static int lineage_mark__add_events(struct lineage_mark *mark)
+{
+	struct lineage *lineage = mark->lineage;
+
+	if (lineage->sinks >= 0)
+		return lineage_mark__add_event(mark, /*cpu=*/-1, lineage->sinks);
+
+	for (int i = 0; i < lineage->nr_rings; i++) {
+		if (lineage_mark__add_event(mark, lineage->rings[i].cpu, lineage->rings[i].fd))
+			return -1;
+	}
+	return 0;
 }
 
 /**
@@ -266,11 +306,9 @@ struct lineage_mark *lineage__mark(struct lineage *lineage, pid_t tid)
 	if (!mark->heirs)
 		goto out_delete;
 
-	for (int i = 0; i < lineage->nr_rings; i++) {
-		if (lineage_mark__add_event(mark, &lineage->rings[i])) {
-			error = errno;
-			goto out_delete;
-		}
+	if (lineage_mark__add_events(mark)) {
+		error = errno;
+		goto out_delete;
 	}
 	return mark;
 

@@ -153,10 +153,6 @@ static bool evsel__can_follow_task(struct evsel *evsel, struct perf_cpu_map *cpu
 	if (attr->pinned)
 		return false;
 
-	/* A thread reports its count once for each event, and so for each CPU. */
-	if (attr->inherit_stat)
-		return false;
-
 	/*
 	 * Readers subtract successive counts, so they must be able to restore the
 	 * order of samples from different ring buffers.

@@ -105,6 +105,54 @@ start 40 16 200000
 attach "${record[@]}" -e page-faults:u,minor-faults:u --no-inherit
 expect "threads that exit are skipped without inheritance too" 0 "$status"
 
+# Each thread changes its affinity once for each of its faults, and nobody else does.
+moves=syscalls:sys_enter_sched_setaffinity
+if perf stat -o counts -e $moves true 2> log; then
+	start 40 8 100000
+	attach perf stat -x, -o counts -e "{$moves,page-faults},duration_time,$moves"
+	expect "stat: the attach works" 0 "$status"
+	read -r _ _ faults < <(tail -n 1 out)
+	expect "stat: each thread counts once" "$faults $faults" \
+		"$(awk -F, '/setaffinity/ { print $1 }' counts | xargs)"
+
+	start 20 8 20000
+	perf stat -x, -o counts -r 3 -p "$pid" -- sleep 0.3 2> log
+	expect "stat: the default events attach again for each run" 0 $?
+	expect_line "stat: and count" '^[1-9].*context-switches' counts
+	{ kill "$pid"; wait "$pid"; } 2> /dev/null
+fi
+
+# perf opens nothing while it is stopped, so the signal comes in mid-attach.
+start 600 0 0
+"${record[@]}" -vv -e page-faults:u -p "$pid" 2> log &
+perf_pid=$!
+opens() { grep -c 'sys_perf_event_open: pid' log; }
+until [ -e "/proc/$perf_pid/fd/30" ]; do
+	[ -e "/proc/$perf_pid/fd/2" ] || break
+done
+kill -STOP "$perf_pid"
+await grep -q '^State:.T' "/proc/$perf_pid/status"
+before=$(opens)
+kill -TERM "$perf_pid"
+kill -CONT "$perf_pid"
+wait "$perf_pid" 2> /dev/null
+{ kill "$pid"; wait "$pid"; } 2> /dev/null
+expect "a signal ends the attach" 1 $(($(opens) - before < 10 * $(nproc)))
+perf script -i data > all 2> log
+expect "a signal leaves a file that opens" 0 $?
+expect "a signal leaves no samples of perf" "" "$(grep -w perf all)"
+
+# The table of software events has 256 buckets, and each possible CPU has one.
+if perf stat -o counts -e kmem:kmalloc,cycles:u true 2> log &&
+   ! grep -q 'not supported' counts; then
+	start 100 0 0
+	perf stat -x, -o counts -e kmem:kmalloc --filter 'bytes_req == 2064' -- \
+		perf record -qB --no-bpf-event -o data -e cycles:u -p "$pid" true 2> log
+	{ kill "$pid"; wait "$pid"; } 2> /dev/null
+	tables=$(awk -F, '/kmalloc/ { print $1 }' counts)
+	expect "no table for each thread ($tables)" 1 $((tables < 40 * $(nproc --all)))
+fi
+
 # Descriptors for the events of each thread, but not for tracking new ones
 start 40 8 20000
 attach without sys_resource prlimit --nofile=$((60 * $(getconf _NPROCESSORS_ONLN) + 40)) \

@@ -49,7 +49,9 @@ counted() {
 # Make the thread map of "data" what older versions wrote for so many threads that its
 # size wraps around to that of a full one.
 wrap_map() {
-	perl -0777 -pi -e 's/(\x49\0\0\0\0\0\xe8\xff)\xa9\x0a\0\0/$1 . pack("V", 2729 + 8192)/e or die' data
+	perl -0777 -pi -e \
+		's/(\x49\0\0\0\0\0\xe8\xff)\xa9\x0a\0\0/$1 . pack("V", 2729 + 8192)/e or die' \
+		data
 }
 
 attach "${record[@]}" -o data

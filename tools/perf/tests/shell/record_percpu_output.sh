@@ -65,6 +65,17 @@ expect_line "leader sampling: percpu output is the default" 'percpu output: in u
 expect_line "leader sampling: all writes" '^ *80 .*dd' new
 expect "leader sampling: same attributes and report" "" "$(diff old new)"
 
+# totals OPTIONS...: what "perf report -T" has for the two dd
+totals() {
+	profile comm -s -e $write "$@" > /dev/null
+	perf report -i data --stdio -T 2> /dev/null | sed '1,/PID *TID/ d' |
+		awk '$3 >= 30 { print $3 }' | sort -n | xargs
+}
+
+expect "-s: the counts of each thread, with the option" "30 50" "$(totals --no-percpu-output)"
+expect "-s: the same by default" "30 50" "$(totals)"
+expect_line "-s: percpu output is the default" 'percpu output: in use' log
+
 # falls_back NAME OPTIONS...
 falls_back() {
 	local name=$1
@@ -77,7 +88,6 @@ falls_back() {
 
 falls_back "-C" -C 0 -e page-faults
 falls_back "--per-thread" --per-thread -e page-faults
-falls_back "-s" -s -e page-faults
 falls_back "--sample-identifier" --sample-identifier -e page-faults
 falls_back "counts out of order" --mmap-flush 4096 -e '{page-faults,minor-faults}:S'
 falls_back "an event for one CPU" -e software/config=2,cpu=0/
@@ -102,6 +112,17 @@ expect "-p: a descriptor for each thread and event, and for each CPU" \
 	$((8 * 2 + cpus)) "$(descriptors)"
 expect "-p: the product of all three with the option" \
 	$((8 * 2 * cpus)) "$(descriptors --no-percpu-output)"
+{ jobs -p | xargs kill; wait; } 2> /dev/null
+
+# Beside relays, each thread has two marks. That must not be for each CPU.
+"$PERF_WORKLOADS" test -w thread_churn 100 4 20000 > out &
+await grep -qs ready out
+without sys_resource prlimit --nofile=$((450 + 4 * cpus)) \
+	perf stat -x, -o counts -e syscalls:sys_enter_ioctl --filter 'cmd == 0x2400' -- \
+	"${record[@]}" -v -e page-faults -p $! -- sleep 1 2> log
+expect_line "-p: relays have perf track the new threads" 'Attached in' log
+expect_no_line "-p: which takes three descriptors for a thread" 'WARNING.*thread' log
+expect "-p: each event is enabled once" 1 $(($(awk -F, '/ioctl/ { print $1 }' counts) < 200))
 { jobs -p | xargs kill; wait; } 2> /dev/null
 
 # attached NAME OPTIONS...: without a command, only the end of the target stops perf.

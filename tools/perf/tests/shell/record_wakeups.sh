@@ -126,11 +126,52 @@ test_messaging() {
 	fi
 }
 
+# Print how many sleeps "perf inject -s" has given a stack.
+injected() {
+	perf inject -s -i "${dir}/perf.data" -o "${dir}/injected.data"
+	perf script -i "${dir}/injected.data" -F tid | wc -l
+}
+
+test_namespace() {
+	local name="Sleeps in a pid namespace have their context switch" nr
+
+	unshare --pid --fork --mount-proc perf record -q -N -B --no-bpf-event \
+		-o "${dir}/perf.data" -e sched:sched_stat_sleep -e sched:sched_switch -- \
+		bash "${dir}/nap.sh"
+	nr=$(injected)
+	if [ "${nr}" -lt $((naps * 3 / 4)) ]; then
+		fail "${name}" "${nr} of ${naps}"
+	else
+		echo "${name} [Success]"
+	fi
+}
+
+# On one CPU each task wakes the other itself, so each hit gives two samples.
+test_wake_each_other() {
+	local name="A sleep that a recorded task ends counts once" both own nr
+
+	record -e sched:sched_stat_sleep -e sched:sched_switch -m 1024 -- \
+		taskset -c 0 bash -c 'for i in {1..20}; do sleep 0.02; done'
+	read -r both own < <(perf script -i "${dir}/perf.data" -F trace:tid,event,trace | awk '
+		/sched_stat_sleep/ { both++; own += !!index($0, " pid=" $1 " ") }
+		END { print both + 0, own + 0 }')
+	nr=$(injected)
+	if [ "${both}" -lt $((own + 10)) ]; then
+		fail "${name}" "only ${both} samples of ${own} sleeps"
+	elif [ "${nr}" -gt "${own}" ] || [ "${nr}" -lt $((own - 2)) ]; then
+		fail "${name}" "${nr} of ${own} sleeps"
+	else
+		echo "${name} [Success]"
+	fi
+}
+
 echo 1 > "${schedstats}"
 write_napper
 test_command
 test_attach
 test_messaging
+test_namespace
+test_wake_each_other
 
 cleanup
 exit "${err}"

@@ -18,7 +18,8 @@ static struct perf_event_attr sampler(uint64_t config, uint64_t period, int prec
 
 static struct ring *sample_branches(uint64_t period, int precise_ip, int group)
 {
-	struct perf_event_attr attr = sampler(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, period, precise_ip);
+	struct perf_event_attr attr = sampler(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, period,
+					      precise_ip);
 
 	attr.disabled = group < 0;
 	return ring_open(attr, 0, -1, group, 16);

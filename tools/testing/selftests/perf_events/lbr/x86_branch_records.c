@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A sample has the branches that led to it, as its own filter selects and types them. */
 #include "harness.h"
+#include "x86_branch_walk.h"
 
 #define BR(name)	PERF_SAMPLE_BRANCH_##name
 #define PERIOD		20011
@@ -11,10 +12,6 @@
 #define MSR_LBR_TO		0x6c0
 #define MSR_ARCH_LBR_FROM	0x1500
 #define MSR_ARCH_LBR_TO		0x1600
-
-/* Each block of a lap is straight code that ends in a taken branch. */
-void walk(unsigned long laps);
-extern const char walk_top[], walk_indirect[], walk_end[], guest_from[], guest_to[];
 
 asm(".pushsection .text\n"
 "walk:		lea 1f(%rip), %rax\n"

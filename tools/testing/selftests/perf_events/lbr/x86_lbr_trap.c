@@ -61,12 +61,27 @@ static bool has_new_branches(void)
 	return false;
 }
 
-/* Whether the samples have seen the calls from @caller on. */
-static bool went_on(bool plain, const void *caller)
+static int runs;
+
+/* Run @fn again if a context switch has wiped the calls before their first sample. */
+static bool gives_new_branches(void (*fn)(void *arg), void *arg)
+{
+	do
+		lbr_run(fn, arg);
+	while (++runs < 4 && !has_new_branches());
+
+	return has_new_branches();
+}
+
+/* Whether the samples of a run of @fn see the calls that it makes after its trap. */
+static bool goes_on(bool plain, void (*fn)(void *arg), void *arg)
 {
 	if (plain)
-		return has_new_branches();
-	return lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, caller), false);
+		return gives_new_branches(fn, arg);
+
+	lbr_run(fn, arg);
+	runs++;
+	return lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, fn), false);
 }
 
 static int open_breakpoint(int type, const void *address, bool in_kernel)
@@ -85,9 +100,8 @@ TEST_F(debug, watchpoint_in_user_mode)
 {
 	int fd = open_breakpoint(HW_BREAKPOINT_W, &watched, false);
 
-	lbr_run(outer, &STEP_STORE(&watched));
-	EXPECT_EQ(1, event_count(fd));
-	EXPECT_TRUE(went_on(variant->plain, outer));
+	EXPECT_TRUE(goes_on(variant->plain, outer, &STEP_STORE(&watched)));
+	EXPECT_EQ(runs, event_count(fd));
 }
 
 TEST_F(debug, watchpoint_in_kernel_mode)
@@ -96,18 +110,16 @@ TEST_F(debug, watchpoint_in_kernel_mode)
 
 	watched = 1;
 	fd = open_breakpoint(HW_BREAKPOINT_W, &watched, true);
-	lbr_run(outer, &STEP_READ(zero, &watched));
-	EXPECT_EQ(1, event_count(fd));
-	EXPECT_TRUE(went_on(variant->plain, outer));
+	EXPECT_TRUE(goes_on(variant->plain, outer, &STEP_READ(zero, &watched)));
+	EXPECT_EQ(runs, event_count(fd));
 }
 
 TEST_F(debug, instruction_breakpoint)
 {
 	int fd = open_breakpoint(HW_BREAKPOINT_X, lbr_leaf_store, false);
 
-	lbr_run(outer, &STEP_STORE(&watched));
-	EXPECT_EQ(1, event_count(fd));
-	EXPECT_TRUE(went_on(variant->plain, outer));
+	EXPECT_TRUE(goes_on(variant->plain, outer, &STEP_STORE(&watched)));
+	EXPECT_EQ(runs, event_count(fd));
 }
 
 static _Atomic int steps;
@@ -128,9 +140,8 @@ static lbr_frame void step_self(void *arg)
 TEST_F(debug, single_step_with_signals)
 {
 	signal(SIGTRAP, count_step);
-	lbr_run(step_self, NULL);
+	EXPECT_TRUE(goes_on(variant->plain, step_self, NULL));
 	EXPECT_GT(steps, 10);
-	EXPECT_TRUE(went_on(variant->plain, step_self));
 }
 
 static lbr_frame void be_stepped(void *pid)
@@ -162,9 +173,12 @@ static lbr_frame void step_child(void *arg)
 
 TEST_F(debug, single_step_by_debugger)
 {
+	if (variant->plain) {
+		EXPECT_TRUE(gives_new_branches(step_child, NULL));
+		return;
+	}
 	lbr_run(step_child, NULL);
-	EXPECT_TRUE(variant->plain ? has_new_branches() :
-		    lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, be_stepped), true));
+	EXPECT_TRUE(lbr_frames_are(AFTER, FRAMES(lbr_leaf, go_on, be_stepped), true));
 }
 
 TEST_MAIN(120)
