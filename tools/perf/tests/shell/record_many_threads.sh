@@ -65,7 +65,8 @@ expect "file: a wrapped map loses no sample" "$faults" "$(sampled perf data)"
 
 attach "${record[@]}" -e alignment-faults:u -o - > piped
 expect "pipe: every fault is there" "$faults" "$(sampled perf - < piped)"
-expect "pipe: the event is one, with its name" 1 "$(perf evlist -i - < piped | grep -cx faults)"
+expect "pipe: the event is one, with its name" 1 \
+	"$(perf report --header-only -i - < piped | grep -c "event : name = faults,")"
 [ -z "$reader" ] || expect "pipe: $reader reads it" "$faults" "$(sampled "$reader" - < piped)"
 
 attach perf stat -x, record -o data -e page-faults:u

@@ -92,8 +92,9 @@ test_command() {
 test_attach() {
 	bash -c 'read -r < "$1/go"; . "$1/nap.sh"; echo > "$1/done"' napper "${dir}" &
 	napper=$!
+	# If the target ends first, perf signals its command, and would die as that does.
 	record -e sched:sched_stat_sleep -p "${napper}" -- \
-		bash -c 'echo > "$1/go"; read -r < "$1/done"' starter "${dir}"
+		bash -c 'trap "" TERM; echo > "$1/go"; read -r < "$1/done"' starter "${dir}"
 	wait "${napper}"
 	napper=
 	check_naps "Sleeps of a running process"
