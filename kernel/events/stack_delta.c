@@ -15,7 +15,7 @@
 
 #include <linux/bitmap.h>
 #include <linux/mm.h>
-#include <linux/perf_regs.h>
+#include <linux/perf_event.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
