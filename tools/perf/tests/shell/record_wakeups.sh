@@ -147,12 +147,12 @@ test_namespace() {
 	fi
 }
 
-# On one CPU each task wakes the other itself, so each hit gives two samples.
+# On one CPU the writer of a pipe wakes the reader itself, which gives two samples.
 test_wake_each_other() {
 	local name="A sleep that a recorded task ends counts once" both own nr
 
 	record -e sched:sched_stat_sleep -e sched:sched_switch -m 1024 -- \
-		taskset -c 0 bash -c 'for i in {1..20}; do sleep 0.02; done'
+		taskset -c 0 bash -c 'for i in {1..20}; do sleep 0.02; echo; done | wc -l' > /dev/null
 	read -r both own < <(perf script -i "${dir}/perf.data" -F trace:tid,event,trace | awk '
 		/sched_stat_sleep/ { both++; own += !!index($0, " pid=" $1 " ") }
 		END { print both + 0, own + 0 }')
