@@ -179,6 +179,12 @@ static void undo_skid(struct user_stack *stack, u64 ip, u64 late_ip)
 	/* The function has returned, and nothing more has happened. */
 	if (insn.op == CODE_OP_RET && late.code) {
 		u64 call = elf_code__call_before(late.code, late.addr);
+		struct code_insn made;
+
+		/* More has happened if that is a call of another function. */
+		if (call && func && elf_code__insn(late.code, call, &made) && made.target &&
+		    tail_call__reaches(stack->maps, late.code, made.target, func) < REACH_MAYBE)
+			call = 0;
 
 		if (call) {
 			stack->frames[0] -= late.addr - call;

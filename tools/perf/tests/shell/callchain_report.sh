@@ -15,16 +15,19 @@ early='^# [0-9.]+% of the call stacks end early'
 record -g lbr -- "$programs/stacks_bare" shallow tiny
 read_stacks
 expect_stacks "a function named w" all w shallow "$base"
-expect_stacks "at calls and returns: the loop" all tiny "$base"
-expect_stacks "at calls and returns: a caller" all tiny_outer tiny "$base"
-expect_stacks "at calls and returns: its callee" all tiny_inner tiny_outer tiny "$base"
-expect_stacks "at calls and returns: the next callee" all tiny_other tiny "$base"
+# An interrupt that comes several calls late can cut these short, but not make them lie.
+least=all
+[ -z "$PMU_SKID" ] || least=1
+expect_stacks "at calls and returns: the loop" $least tiny "$base"
+expect_stacks "at calls and returns: a caller" $least tiny_outer tiny "$base"
+expect_stacks "at calls and returns: its callee" $least tiny_inner tiny_outer tiny "$base"
+expect_stacks "at calls and returns: the next callee" $least tiny_other tiny "$base"
 
 report > out
 expect_line "w has its row" '\[\.\] w *$' out
 expect_line "w is in the graph" '[- ]w *$' <(grep -v '\[\.\]' out)
 expect_no_line "w is no type" wchar_t out
-expect_no_line "whole stacks need no advice" 'end early' out
+[ -n "$PMU_SKID" ] || expect_no_line "whole stacks need no advice" 'end early' out
 expect_no_line "no empty columns" ' - +- *$' out
 
 report --sort symbol -g none > out

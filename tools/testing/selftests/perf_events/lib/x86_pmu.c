@@ -86,6 +86,10 @@ const struct sample *pmu_next_sample(struct ring *ring)
 		if (s->header.type != PERF_RECORD_SAMPLE)
 			continue;
 		check(!s->nr_branches || (int64_t)s->nr_branches <= pmu.lbr_depth);
+		/* An interrupt that has skidded into an excluded kernel shows no registers. */
+		if (ring->attr.sample_regs_intr && !s->intr_regs.abi && !pmu.exact &&
+		    ring->attr.exclude_kernel && !ring->attr.precise_ip)
+			continue;
 		check(!ring->attr.sample_regs_intr || s->intr_regs.abi == PERF_SAMPLE_REGS_ABI_64);
 		return s;
 	}
