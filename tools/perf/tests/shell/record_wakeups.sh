@@ -152,7 +152,7 @@ test_wake_each_other() {
 	local name="A sleep that a recorded task ends counts once" both own nr
 
 	record -e sched:sched_stat_sleep -e sched:sched_switch -m 1024 -- \
-		taskset -c 0 bash -c 'for i in {1..20}; do sleep 0.02; echo; done | wc -l' > /dev/null
+		taskset -c 0 bash -c 'for i in {1..20}; do sleep 0.02; echo; done | sed d'
 	read -r both own < <(perf script -i "${dir}/perf.data" -F trace:tid,event,trace | awk '
 		/sched_stat_sleep/ { both++; own += !!index($0, " pid=" $1 " ") }
 		END { print both + 0, own + 0 }')
