@@ -21,6 +21,7 @@
 
 #include "call_stack.h"
 #include "internal.h"
+#include "subject.h"
 
 DEFINE_PER_CPU(struct perf_call_stack_cpu, perf_call_stack_cpu);
 
@@ -208,11 +209,10 @@ void perf_call_stack_disabled(struct perf_event *event)
 /* Give the sample of a software event the stack of current. */
 void perf_call_stack_sample(struct perf_event *event, struct perf_sample_data *data)
 {
-	struct task_struct *task = READ_ONCE(event->ctx->task);
 	struct perf_branch_stack *stack;
 
 	/* A wakeup is delivered to the events of the task that is woken. */
-	if (task && task != current)
+	if (perf_event_is_crosstask(event))
 		return;
 
 	guard(irqsave)();

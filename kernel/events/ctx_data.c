@@ -22,6 +22,7 @@
 
 #include "call_stack.h"
 #include "internal.h"
+#include "process.h"
 
 /*
  * Covers the variables below, perf_ctx_data::{pins,entry} and each store to
@@ -34,7 +35,7 @@ static DEFINE_SPINLOCK(ctx_data_lock);
 static LIST_HEAD(objects);
 static unsigned int nr_objects;		/* includes those the reaper has in hand */
 static unsigned int nr_events;		/* attached events */
-static unsigned int nr_cpu_events;	/* those of them that have no target */
+static unsigned int nr_cpu_events;	/* those of them that watch a CPU */
 
 /* A task has one pointer, so one driver's cache is in use at a time. */
 static struct kmem_cache *driver_cache;
@@ -107,6 +108,20 @@ static void ctx_data_release(struct perf_ctx_data *cd)
 	call_rcu(&cd->rcu_head, ctx_data_free_rcu);
 }
 
+static bool perf_process_has_data_event(struct task_struct *task)
+{
+	struct perf_watch_set *set;
+
+	guard(rcu)();
+	set = perf_task_watches(task);
+
+	for_each_watch(member, set) {
+		if (member->watch->nr_data_events)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Inherited events hold nothing: cloned contexts change hands at a context
  * switch, so hw.target does not tell which task such an event is watching.
@@ -116,7 +131,8 @@ static bool task_is_watched(struct task_struct *task)
 {
 	lockdep_assert_held(&ctx_data_lock);
 
-	return nr_cpu_events || perf_task_has_data_event(task);
+	return nr_cpu_events || perf_process_has_data_event(task) ||
+	       perf_task_has_data_event(task);
 }
 
 /* A pin covers the time between attach and the event's entry into its context. */
@@ -163,7 +179,8 @@ static DECLARE_WORK(reap_work, ctx_data_reap);
  *
  * The target of a per-task event gets its data here, so that the opener learns
  * of a failure. The caller holds the mutex of the target's context and has seen
- * that it is alive; perf_ctx_data_exit() is thus still to come.
+ * that it is alive; perf_ctx_data_exit() is thus still to come. The threads of
+ * a process event allocate for themselves, like those of a CPU-wide one.
  *
  * Return: 0, -ENOMEM, or -EBUSY if another driver's data is in use.
  */
@@ -181,7 +198,7 @@ int perf_ctx_data_attach(struct perf_event *event)
 	if (!cache)
 		return -ENOMEM;
 
-	if (task) {
+	if (task && !event->watch) {
 		cd = ctx_data_alloc(cache);
 		if (!cd)
 			return -ENOMEM;
@@ -195,7 +212,9 @@ int perf_ctx_data_attach(struct perf_event *event)
 	driver_cache = cache;
 	nr_events++;
 
-	if (task) {
+	if (event->watch) {
+		event->watch->nr_data_events++;
+	} else if (task) {
 		if (!ctx_data_of(task))
 			ctx_data_install(task, no_free_ptr(cd));
 		ctx_data_of(task)->pins++;
@@ -221,7 +240,9 @@ void perf_ctx_data_detach(struct perf_event *event)
 
 	nr_events--;
 
-	if (task) {
+	if (event->watch) {
+		event->watch->nr_data_events--;
+	} else if (task) {
 		/* Only exit takes pinned data away, and none comes after it. */
 		struct perf_ctx_data *cd = ctx_data_of(task);
 

@@ -22,6 +22,7 @@
 #include <asm/tlb.h>
 
 #include "internal.h"
+#include "subject.h"
 #include "sinks.h"
 #include "stack_delta.h"
 
@@ -177,7 +178,6 @@ static unsigned int delta_header_size(u64 bytes)
 struct perf_stack_mirror *perf_stack_delta_begin(struct perf_event *event,
 						 struct perf_sample_data *data)
 {
-	struct task_struct *task = READ_ONCE(event->ctx->task);
 	struct perf_stack_mirror *mirror;
 	unsigned int unsent;
 	unsigned long sp;
@@ -192,7 +192,7 @@ struct perf_stack_mirror *perf_stack_delta_begin(struct perf_event *event,
 	data->stack_user_size = 0;
 
 	if (!data->regs_user.regs || !current->mm || !nmi_uaccess_okay() ||
-	    (task && task != current))
+	    perf_event_is_crosstask(event))
 		return NULL;
 
 	sp = perf_user_stack_pointer(data->regs_user.regs);

@@ -7,13 +7,14 @@
  * event being ACTIVE holds here. The lock of their context takes its place.
  */
 
-#include <linux/cgroup.h>
 #include <linux/cleanup.h>
 #include <linux/jiffies.h>
 #include <linux/perf_event.h>
 #include <linux/rcupdate.h>
 #include <linux/sched.h>
 
+#include "process.h"
+#include "subject.h"
 #include "tp_target.h"
 
 void perf_tp_target_init(struct perf_event *event)
@@ -28,48 +29,15 @@ void perf_tp_target_init(struct perf_event *event)
 }
 
 /*
- * perf_prepare_sample() describes current, which here is the waker or whatever
- * an interrupt hit, and may belong to anybody. Settle every field that it would
- * take from there: name the task of @event, and leave the rest empty.
- *
- * A LOST record in front takes its pid and tid from the sample. perf_callchain()
- * leaves out the user stack of another task by itself. The raw record has the
- * pid of current, but needs perf_allow_tracepoint().
+ * perf_callchain() leaves out the user stack of another task by itself. The raw
+ * record has the pid of current, but needs perf_allow_tracepoint().
  */
 static void perf_tp_target_prepare(struct perf_event *event, struct perf_sample_data *data)
 {
 	static struct perf_callchain_entry no_callchain;
 	struct perf_event *parent = event->parent ?: event;
-	struct task_struct *task = event->ctx->task;
-	u64 type = event->attr.sample_type;
-	u64 empty = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_AUX;
 
-	if (type & PERF_SAMPLE_TID) {
-		data->tid_entry.pid = perf_event_pid(event, task);
-		data->tid_entry.tid = perf_event_tid(event, task);
-		data->sample_flags |= PERF_SAMPLE_TID;
-	}
-
-#ifdef CONFIG_CGROUP_PERF
-	if (type & PERF_SAMPLE_CGROUP) {
-		data->cgroup = cgroup_id(task_css(task, perf_event_cgrp_id)->cgroup);
-		data->sample_flags |= PERF_SAMPLE_CGROUP;
-	}
-#endif
-
-	/* Without user registers there is no user stack dump either. */
-	data->regs_user = (struct perf_regs){ .abi = PERF_SAMPLE_REGS_ABI_NONE };
-	data->regs_intr = data->regs_user;
-	data->aux_size = 0;
-
-	if (!parent->hw.tp_any_stack) {
-		data->callchain = &no_callchain;
-		empty |= PERF_SAMPLE_CALLCHAIN;
-	}
-
-	/* An empty field is one word of zero. */
-	data->dyn_size += hweight64(type & empty) * sizeof(u64);
-	data->sample_flags |= empty;
+	perf_sample_for_subject(event, data, parent->hw.tp_any_stack ? NULL : &no_callchain);
 }
 
 static void __perf_tp_target_throttle(struct perf_event *event, bool throttle)
@@ -86,7 +54,7 @@ static void __perf_tp_target_throttle(struct perf_event *event, bool throttle)
 
 	event->hw.interrupts = throttle ? MAX_INTERRUPTS : 0;
 	if (event == event->group_leader)
-		perf_log_throttle(event, event->ctx->task, !throttle);
+		perf_log_throttle(event, perf_event_subject(event), !throttle);
 }
 
 /*
@@ -137,7 +105,8 @@ static void perf_tp_target_sample(struct perf_event *event, u64 count,
 {
 	struct hw_perf_event *hwc = &event->hw;
 
-	perf_tp_target_tick(event);
+	if (event->state != PERF_EVENT_STATE_ACTIVE)
+		perf_tp_target_tick(event);
 
 	/* A new period starts in pmu::add(), which may never come on this CPU. */
 	if (local64_read(&hwc->period_left) >= 0) {
@@ -149,7 +118,8 @@ static void perf_tp_target_sample(struct perf_event *event, u64 count,
 	perf_sample_save_raw_data(data, event, raw);
 	perf_tp_target_prepare(event, data);
 
-	if (!perf_swevent_sample(event, count, data, regs))
+	if (!perf_swevent_sample(event, count, data, regs) ||
+	    event->state == PERF_EVENT_STATE_ACTIVE)
 		return;
 
 	/* The overflow code leaves it to us to stop an INACTIVE event. */
@@ -193,6 +163,41 @@ static struct perf_event_context *perf_tp_target_lock(struct task_struct *task, 
 }
 
 /*
+ * The context is started if current is a member too. Its events then see the hit
+ * twice, once for each task, as those of two threads would.
+ */
+static void perf_tp_target_member(struct perf_member *member, struct task_struct *task,
+				  u16 id, u64 count, struct pt_regs *regs,
+				  struct perf_sample_data *data, struct perf_raw_record *raw)
+{
+	struct perf_process_ctx *pctx = perf_member_ctx(member);
+	struct perf_tp_node *node;
+
+	if (!pctx || !perf_tp_index_may_have(&pctx->ctx.tp_index, id))
+		return;
+
+	guard(raw_spinlock)(&pctx->ctx.lock);
+	if (!pctx->ctx.is_active)
+		perf_process_pass_gates(pctx, member->gates);
+
+	perf_tp_index_for_each(node, &pctx->ctx.tp_index, id, 0) {
+		struct perf_event *event = container_of(node, struct perf_event, hw.tp_node);
+
+		if (!perf_member_has_enabled(member, event) ||
+		    !perf_tp_event_match(event, raw, regs))
+			continue;
+
+		local64_add(count, &event->count);
+		if (!is_sampling_event(event))
+			continue;
+
+		WRITE_ONCE(event->subject, task);
+		perf_tp_target_sample(event, count, regs, data, raw);
+		WRITE_ONCE(event->subject, NULL);
+	}
+}
+
+/*
  * Deliver a tracepoint that is about @task to the events that @task has for
  * this CPU, which keeps this CPU the only writer of their counts and rings.
  *
@@ -210,6 +215,13 @@ void perf_tp_event_target_task(struct task_struct *task, u16 id, u64 count,
 
 	guard(rcu)();
 	guard(irqsave)();
+
+	if (atomic_read(&perf_nr_watches)) {
+		struct perf_watch_set *set = perf_task_watches(task);
+
+		for_each_watch(member, set)
+			perf_tp_target_member(member, task, id, count, regs, data, raw);
+	}
 
 	ctx = perf_tp_target_lock(task, id);
 	if (!ctx)

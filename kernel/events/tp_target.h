@@ -27,7 +27,7 @@ static inline bool is_tp_target_event(struct perf_event *event)
 		return false;
 
 	/* The ring of an any-CPU event is written by the CPU its task runs on. */
-	if (!(event->attach_state & PERF_ATTACH_TASK) || event->cpu < 0)
+	if (!(event->attach_state & PERF_ATTACH_TASK) || (event->cpu < 0 && !event->watch))
 		return false;
 
 	/* SIGTRAP is raised in the task that overflows, which is the wrong one. */
@@ -40,9 +40,10 @@ static inline void perf_tp_target_add(struct perf_event *event, struct perf_even
 	BUILD_BUG_ON(offsetofend(struct hw_perf_event, tp_any_stack) >
 		     offsetof(struct hw_perf_event, flags));
 
+	/* A process context is for one CPU, and files its events under 0. */
 	if (is_tp_target_event(event))
 		perf_tp_index_add(&ctx->tp_index, &event->hw.tp_node,
-				  event->attr.config, event->cpu);
+				  event->attr.config, max(event->cpu, 0));
 }
 
 static inline void perf_tp_target_del(struct perf_event *event, struct perf_event_context *ctx)
@@ -65,6 +66,10 @@ int perf_tp_event_match(struct perf_event *event, struct perf_raw_record *raw,
 			struct pt_regs *regs);
 
 #else
+
+static inline void perf_tp_target_init(struct perf_event *event)
+{
+}
 
 static inline void perf_tp_target_add(struct perf_event *event, struct perf_event_context *ctx)
 {

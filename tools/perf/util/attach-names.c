@@ -135,16 +135,17 @@ static void newcomer__name_ancestors(struct newcomer *thread)
  * evlist__synthesize_newcomers - Name the threads that no record tells of.
  * @evlist: The events. They have just been enabled.
  * @pids: The processes, separated by commas.
+ * @map: The threads that have been named already.
  * @rings: What may be assumed of the rings of @evlist.
  * @tool: For @process.
  * @process: Is given a PERF_RECORD_COMM for each such thread.
  * @machine: The host.
  */
 void evlist__synthesize_newcomers(struct evlist *evlist, const char *pids,
-				  enum attach_rings rings, const struct perf_tool *tool,
-				  perf_event__handler_t process, struct machine *machine)
+				  struct perf_thread_map *map, enum attach_rings rings,
+				  const struct perf_tool *tool, perf_event__handler_t process,
+				  struct machine *machine)
 {
-	struct perf_thread_map *map = evlist__core(evlist)->threads;
 	size_t size = sizeof(struct perf_record_comm) + machine->id_hdr_size;
 	union perf_event *event = malloc(size);
 	struct mmap *mmaps = evlist__mmap(evlist);

@@ -146,7 +146,7 @@ int attach__list_threads(const char *pids, struct intlist **tids)
 	return err;
 }
 
-static void evlist__use_threads(struct evlist *evlist, struct perf_thread_map *threads)
+void evlist__use_threads(struct evlist *evlist, struct perf_thread_map *threads)
 {
 	struct evsel *evsel;
 
@@ -728,7 +728,7 @@ static int attach__run(struct attach *attach)
  *
  * @open_events first gets to try the events on perf itself, which neither exits
  * nor clones. Should the processes then refuse what it has settled on, it is
- * called again for the original thread map, to deal with that as it sees fit.
+ * called again for the threads that they have, to deal with that as it sees fit.
  *
  * Return: 0, -ENOMEM, or the error of @open_events.
  */
@@ -752,8 +752,11 @@ int evlist__attach(struct evlist *evlist, const char *pids,
 	}
 
 	if (!err && attach__run(&attach)) {
+		struct perf_thread_map *listed = thread_map__new_str(pids, NULL, false);
+
 		evlist__close(evlist);
-		evlist__use_threads(evlist, stopped() ? own : original);
+		evlist__use_threads(evlist, stopped() ? own : listed ?: original);
+		perf_thread_map__put(listed);
 		err = open_events(arg);
 		if (!err && !stopped())
 			pr_warning("WARNING: Threads that were created during the attach may be missing.\n");

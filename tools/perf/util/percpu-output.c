@@ -28,6 +28,7 @@
 #include <perf/threadmap.h>
 
 #include "../perf-sys.h"
+#include "cpumap.h"
 #include "debug.h"
 #include "evlist.h"
 #include "evsel.h"
@@ -37,6 +38,9 @@
 #include "rlimit.h"
 #include "target.h"
 #include "tp_pmu.h"
+
+/* Sinks that events share cannot be added to. So many may each have their own. */
+#define MAX_UNSHARED 16
 
 struct percpu_output {
 	int nr_sinks;
@@ -98,18 +102,21 @@ static bool kernel_has_percpu_output(const struct perf_event_attr *like, struct 
 }
 
 /* These fire in one task and are delivered to the events of another that are bound to a CPU. */
-static bool may_have_target_task(u64 id)
+bool evsel__may_have_target_task(struct evsel *evsel)
 {
 	static const char * const names[] = {
 		"sched_waking", "sched_wakeup", "sched_wakeup_new",
 		"sched_stat_wait", "sched_stat_sleep", "sched_stat_iowait", "sched_stat_blocked",
 	};
 
+	if (evsel->core.attr.type != PERF_TYPE_TRACEPOINT)
+		return false;
+
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		int known = tp_pmu__id("sched", names[i]);
 
 		/* Each kernel has the first, so without it there is no telling. */
-		if (known < 0 ? i == 0 : id == (u64)known)
+		if (known < 0 ? i == 0 : evsel->core.attr.config == (u64)known)
 			return true;
 	}
 	return false;
@@ -121,7 +128,7 @@ static bool pmu_follows_task(struct evsel *evsel)
 	case PERF_TYPE_SOFTWARE:
 		return !evsel__is_bpf_output(evsel);
 	case PERF_TYPE_TRACEPOINT:
-		return !may_have_target_task(evsel->core.attr.config);
+		return !evsel__may_have_target_task(evsel);
 	case PERF_TYPE_BREAKPOINT:
 		return true;
 	case PERF_TYPE_HARDWARE:
@@ -135,19 +142,38 @@ static bool pmu_follows_task(struct evsel *evsel)
 	return perf_pmus__num_core_pmus() <= 1;
 }
 
+/* The core PMUs of a hybrid system each have a part of the CPUs. */
+static bool evsel__has_all_of(struct evsel *evsel, struct perf_cpu_map *cpus, bool process)
+{
+	struct perf_cpu_map *own;
+	bool all;
+
+	if (!process || !evsel->pmu || !evsel->pmu->is_core || perf_pmus__num_core_pmus() <= 1)
+		return perf_cpu_map__equal(evsel->core.cpus, cpus);
+
+	own = perf_cpu_map__intersect(evsel->pmu->cpus, cpus);
+	all = perf_cpu_map__equal(evsel->core.cpus, own);
+	perf_cpu_map__put(own);
+	return all;
+}
+
 /* Would one event give the profile that an event for each of @cpus gives? */
 static bool evsel__can_follow_task(struct evsel *evsel, struct perf_cpu_map *cpus,
-				   const struct record_opts *opts)
+				   const struct record_opts *opts, bool process)
 {
 	const struct perf_event_attr *attr = &evsel->core.attr;
 
-	if (evsel->core.system_wide || evsel->core.requires_cpu ||
-	    !perf_cpu_map__equal(evsel->core.cpus, cpus))
+	if (evsel->core.system_wide || evsel->core.requires_cpu || evsel->cgrp ||
+	    !evsel__has_all_of(evsel, cpus, process))
 		return false;
 
 	if (evsel__is_aux_event(evsel) || attr->aux_output || attr->aux_action ||
 	    attr->aux_sample_size || !list_empty(&evsel->bpf_filters))
 		return false;
+
+	/* The kernel keeps a process event for each CPU, and refuses what does not fit. */
+	if (process)
+		return !attr->inherit_stat && !(attr->sample_type & PERF_SAMPLE_READ);
 
 	/* A busy PMU on one CPU would stop the event on all of them. */
 	if (attr->pinned)
@@ -166,13 +192,14 @@ static bool evsel__can_follow_task(struct evsel *evsel, struct perf_cpu_map *cpu
 }
 
 /**
- * percpu_output__new - Have the events opened once for each thread, if possible.
+ * evlist__use_percpu_output - Have the events opened once for all CPUs, if possible.
  * @evlist: The events, configured and not yet open.
  * @opts: What they were configured with.
+ * @process: They will be opened on whole processes.
  *
- * Return: what percpu_output__mmap() needs, or NULL if @evlist is unchanged.
+ * Return: false if @evlist is unchanged.
  */
-struct percpu_output *percpu_output__new(struct evlist *evlist, struct record_opts *opts)
+bool evlist__use_percpu_output(struct evlist *evlist, struct record_opts *opts, bool process)
 {
 	/* Where the target can run. The events, even all together, may cover less. */
 	struct perf_cpu_map *cpus = evlist__core(evlist)->user_requested_cpus;
@@ -181,39 +208,57 @@ struct percpu_output *percpu_output__new(struct evlist *evlist, struct record_op
 	struct evsel *evsel;
 
 	if (target__has_cpu(&opts->target) || perf_cpu_map__has_any_cpu_or_is_empty(cpus))
-		return NULL;
+		return false;
 
 	/* AUX area decoders and perf inject --guest-data take the CPU from the id. */
 	if (opts->full_auxtrace || opts->sample_identifier)
-		return NULL;
+		return false;
 
 	evlist__for_each_entry(evlist, evsel) {
-		if (!evsel__can_follow_task(evsel, cpus, opts)) {
+		if (!evsel__can_follow_task(evsel, cpus, opts, process)) {
 			pr_debug("percpu output: not for %s\n", evsel__name(evsel));
-			return NULL;
+			return false;
 		}
 	}
 
-	if (!kernel_has_percpu_output(&evlist__first(evlist)->core.attr,
-				      perf_cpu_map__cpu(cpus, 0))) {
+	if (!process && !kernel_has_percpu_output(&evlist__first(evlist)->core.attr,
+						  perf_cpu_map__cpu(cpus, 0))) {
 		pr_debug("percpu output: not in this kernel\n");
-		return NULL;
+		return false;
 	}
 
 	output = zalloc(sizeof(*output) + 2 * perf_cpu_map__nr(cpus) * sizeof(output->sinks[0]));
 	first = perf_cpu_map__new_int(perf_cpu_map__cpu(cpus, 0).cpu);
 	if (output && first) {
 		evlist__for_each_entry(evlist, evsel) {
-			perf_cpu_map__put(evsel->core.cpus);
+			evsel->output_cpus = evsel->core.cpus;
 			evsel->core.cpus = perf_cpu_map__get(first);
 			evsel->percpu_output = true;
 		}
-		pr_debug("percpu output: in use\n");
+		evlist__set_percpu_output(evlist, output);
 	} else {
 		zfree(&output);
 	}
 	perf_cpu_map__put(first);
 	return output;
+}
+
+/* Undo that, while the events are closed. */
+void evlist__drop_percpu_output(struct evlist *evlist)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (!evsel->percpu_output)
+			continue;
+
+		perf_cpu_map__put(evsel->core.cpus);
+		evsel->core.cpus = evsel->output_cpus;
+		evsel->output_cpus = NULL;
+		evsel->percpu_output = false;
+	}
+	percpu_output__delete(RC_CHK_ACCESS(evlist)->percpu_output);
+	evlist__set_percpu_output(evlist, NULL);
 }
 
 void percpu_output__delete(struct percpu_output *output)
@@ -261,6 +306,45 @@ static int map_sinks(struct percpu_output *output, struct evlist *evlist, struct
 	return 0;
 }
 
+/* Returns a sink for @cpu that the events of @evlist can write to, or -1. */
+int percpu_output__open_sink(struct evlist *evlist, struct perf_cpu cpu)
+{
+	return open_dummy(&evlist__first(evlist)->core.attr, cpu.cpu);
+}
+
+/* Add the mapped @sink to each event. Returns 0, or a negative error. */
+int percpu_output__add_sink(struct evlist *evlist, int sink)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		for (int thread = 0; thread < xyarray__max_y(evsel->core.fd); thread++) {
+			int fd = *(int *)xyarray__entry(evsel->core.fd, 0, thread);
+
+			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sink))
+				return -errno;
+		}
+	}
+	return 0;
+}
+
+/* Give @fd of @evsel the sinks of @holder, which are the last that have been mapped. */
+static int set_sinks(struct evlist *evlist, struct evsel *evsel, int fd, int holder)
+{
+	struct percpu_output *output = RC_CHK_ACCESS(evlist)->percpu_output;
+	int nr = evlist__core(evlist)->nr_mmaps;
+
+	/* Only if a CPU may still come. */
+	if (nr >= cpu__max_cpu().cpu || xyarray__max_y(evsel->core.fd) > MAX_UNSHARED)
+		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, holder);
+
+	for (int i = output->nr_sinks - nr; i < output->nr_sinks; i++) {
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, output->sinks[i]))
+			return -1;
+	}
+	return 0;
+}
+
 /* Give each descriptor of @evsel the sinks of @holder, and wait for it to hang up. */
 static int share_sinks(struct evlist *evlist, struct evsel *evsel, int holder)
 {
@@ -275,7 +359,7 @@ static int share_sinks(struct evlist *evlist, struct evsel *evsel, int holder)
 		int fd = *(int *)xyarray__entry(evsel->core.fd, 0, thread);
 		struct perf_sample_id *sid;
 
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, holder) ||
+		if (set_sinks(evlist, evsel, fd, holder) ||
 		    perf_evlist__add_pollfd(core, fd, /*ptr=*/NULL, 0, fdarray_flag__default) < 0)
 			return -1;
 
@@ -330,6 +414,8 @@ int percpu_output__mmap(struct percpu_output *output, struct evlist *evlist,
 			struct perf_evlist_mmap_ops *ops, struct perf_mmap_param *mp)
 {
 	struct perf_evlist *core = evlist__core(evlist);
+
+	pr_debug("percpu output: in use\n");
 
 	mp->mask = core->mmap_len - page_size - 1;
 	core->nr_mmaps = perf_cpu_map__nr(core->all_cpus);

@@ -8,7 +8,8 @@
 "$PERF_WORKLOADS" test --list-workloads | grep -qx thread_churn ||
 	skip "$PERF_WORKLOADS has no thread_churn workload"
 
-record=(perf record -B --no-bpf-event -o data -c 1 -d)
+# This is about the attach that goes thread by thread, which --sample-identifier needs.
+record=(perf record -B --no-bpf-event -o data -c 1 -d --sample-identifier)
 "${record[@]}" -e page-faults:u true 2> log || skip "cannot record"
 
 # start IDLE RELAYS LIFE_US
@@ -109,7 +110,9 @@ expect "threads that exit are skipped without inheritance too" 0 "$status"
 moves=syscalls:sys_enter_sched_setaffinity
 if perf stat -o counts -e $moves true 2> log; then
 	start 40 8 100000
-	attach perf stat -x, -o counts -e "{$moves,page-faults},duration_time,$moves"
+	# perf stat goes thread by thread to count wakeups.
+	attach perf stat -x, -o counts \
+		-e "{$moves,page-faults},duration_time,$moves,sched:sched_waking"
 	expect "stat: the attach works" 0 "$status"
 	read -r _ _ faults < <(tail -n 1 out)
 	expect "stat: each thread counts once" "$faults $faults" \
@@ -147,7 +150,7 @@ if perf stat -o counts -e kmem:kmalloc,cycles:u true 2> log &&
    ! grep -q 'not supported' counts; then
 	start 100 0 0
 	perf stat -x, -o counts -e kmem:kmalloc --filter 'bytes_req == 2064' -- \
-		perf record -qB --no-bpf-event -o data -e cycles:u -p "$pid" true 2> log
+		perf record -qB --no-bpf-event -o data -e cycles:u -s -p "$pid" true 2> log
 	{ kill "$pid"; wait "$pid"; } 2> /dev/null
 	tables=$(awk -F, '/kmalloc/ { print $1 }' counts)
 	expect "no table for each thread ($tables)" 1 $((tables < 40 * $(nproc --all)))

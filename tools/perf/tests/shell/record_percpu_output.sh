@@ -91,8 +91,8 @@ falls_back "--per-thread" --per-thread -e page-faults
 falls_back "--sample-identifier" --sample-identifier -e page-faults
 falls_back "counts out of order" --mmap-flush 4096 -e '{page-faults,minor-faults}:S'
 falls_back "an event for one CPU" -e software/config=2,cpu=0/
-falls_back "wakeups" -e page-faults -e sched:sched_waking
-"${record[@]}" -e sched:sched_waking true 2> log
+falls_back "wakeups" -s -e page-faults -e sched:sched_waking
+"${record[@]}" -s -e sched:sched_waking true 2> log
 expect_no_line "falling back is silent" 'percpu' log
 
 pids=
@@ -119,7 +119,7 @@ expect "-p: the product of all three with the option" \
 await grep -qs ready out
 without sys_resource prlimit --nofile=$((450 + 4 * cpus)) \
 	perf stat -x, -o counts -e syscalls:sys_enter_ioctl --filter 'cmd == 0x2400' -- \
-	"${record[@]}" -v -e page-faults -p $! -- sleep 1 2> log
+	"${record[@]}" -v -s -e page-faults -p $! -- sleep 1 2> log
 expect_line "-p: relays have perf track the new threads" 'Attached in' log
 expect_no_line "-p: which takes three descriptors for a thread" 'WARNING.*thread' log
 expect "-p: each event is enabled once" 1 $(($(awk -F, '/ioctl/ { print $1 }' counts) < 200))

@@ -199,6 +199,16 @@ TEST_F(ring, exits_beside_samples)
 	EXPECT_EQ(total.value + work->exits, samples + reads + total.lost);
 }
 
+TEST(no_ring_for_clones_on_any_cpu)
+{
+	struct ring *owner = ring_open(dummy_attr(), 0, -1, -1, 1);
+	struct perf_event_attr inherited = dummy_attr();
+
+	EXPECT_EQ(set_output(must_open(inherited, 0, -1, -1), owner->fd), 0);
+	inherited.inherit = 1;
+	EXPECT_EQ(set_output(must_open(inherited, 0, -1, -1), owner->fd), EINVAL);
+}
+
 int main(int argc, char **argv)
 {
 	return strcmp(argv[argc - 1], "--exit") ? run_cases(argc, argv, 120) : 0;

@@ -102,6 +102,20 @@ static enum kind pick_kind(pid_t pid)
 	return kind;
 }
 
+/* Take away most of what only an event on a single thread can have. */
+static void fit_to_process(struct writer *is, const struct event *leader)
+{
+	struct perf_event_attr *attr = &is->attr;
+
+	attr->percpu_output = 1;
+	attr->inherit_stat = 0;
+	attr->sample_type &= ~PERF_SAMPLE_READ;
+	if (leader) {
+		attr->remove_on_exec = leader->is.attr.remove_on_exec;
+		attr->enable_on_exec &= !attr->remove_on_exec;
+	}
+}
+
 struct writer pick_event(const struct event *leader)
 {
 	struct writer is = { .pid = leader ? leader->is.pid : one_in(4) ? -1 : pick_task() };
@@ -113,6 +127,7 @@ struct writer pick_event(const struct event *leader)
 	if (leader) {
 		is.cpu = leader->is.cpu;
 		is.cgroup = leader->is.cgroup;
+		is.process = leader->is.process;
 		/* The leader decides which tasks inherit a group. */
 		attr->inherit = leader->is.attr.inherit;
 		attr->inherit_thread = leader->is.attr.inherit_thread;
@@ -121,6 +136,9 @@ struct writer pick_event(const struct event *leader)
 			is.cgroup = pick_cgroup();
 		/* Only an event that is bound to a CPU sees its task being woken. */
 		is.cpu = is.pid == -1 || one_in(2) || is.kind == WAKING ? pick_cpu() : -1;
+		is.process = is.pid != -1 && possible(OP_OPEN_PROCESS) && one_in(4);
+		if (is.process)
+			is.cpu = -1;
 		attr->inherit = is.pid != -1 && one_in(2);
 		attr->inherit_thread = attr->inherit && one_in(8);
 		attr->pinned = one_in(10);
@@ -134,6 +152,8 @@ struct writer pick_event(const struct event *leader)
 
 	pick_source(is.kind, attr);
 	pick_output(&is);
+	if (is.process)
+		fit_to_process(&is, leader);
 	attr->sample_period = 0;
 	if (is.kind != COUNTING && is.kind != INTEL_BTS &&
 	    (attr->type == PERF_TYPE_HARDWARE || !one_in(6)))

@@ -56,6 +56,10 @@ static uint64_t open_errors(const struct event *event, const struct event *leade
 	legal |= ERR_IF(possible(OP_SUSPEND) && is->pid != -1, EINTR);
 	/* Another worker may remove the cgroup. */
 	legal |= ERR_IF(is->cgroup, ENOENT);
+	legal |= ERR_IF(is->process && (is->kind == BREAKPOINT || is->kind == BTS || leader), EXDEV);
+	legal |= ERR_IF(is->process && is->kind == INTEL_BTS, EINVAL);
+	/* The process may have left at an exec. */
+	legal |= ERR_IF(is->process && leader && is->attr.remove_on_exec, ESRCH);
 	/* The group may not fit the PMU, or follow an earlier cgroup of that name. */
 	legal |= ERR_IF(leader, EINVAL);
 	/* It may have passed to a child, and died there. */
@@ -79,12 +83,15 @@ struct event *open_event(struct writer is, const struct event *leader)
 		if (target < 0)
 			return NULL;
 	}
+	if (is.process)
+		op = leader ? OP_JOIN_PROCESS : OP_OPEN_PROCESS;
 	is.birth = clock_ns(SOAK_CLOCK);
 	*event = (struct event){ .is = is, .sibling = leader, .hotplugs = soak->hotplugs };
 
 	maybe_inject(is.kind == PEBS || is.kind == BTS ? 64 : 16);
 	fd = event_open_flags(&is.attr, target, is.cpu, leader ? leader->fd : -1,
-			      is.cgroup ? PERF_FLAG_PID_CGROUP : 0);
+			      is.cgroup ? PERF_FLAG_PID_CGROUP :
+			      is.process ? PERF_FLAG_PID_PROCESS : 0);
 	if (is.cgroup)
 		close(target);
 	if (!expect(event, op, fd < 0, open_errors(event, leader)))
@@ -199,7 +206,8 @@ void op_period(struct event *event)
 
 	if (one_in(3))
 		expect(event, OP_REFRESH, ioctl(event->fd, PERF_EVENT_IOC_REFRESH, 1L + pick(20)),
-		       attr->sample_period && !attr->inherit ? OK : ERR(EINVAL));
+		       attr->sample_period && !attr->inherit && !event->is.process ?
+		       OK : ERR(EINVAL));
 	else if (expect(event, OP_PERIOD, ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period),
 			settable ? OK : ERR(EINVAL)))
 		event->new_period = true;

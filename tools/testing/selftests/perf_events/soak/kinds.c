@@ -2,7 +2,7 @@
 /* The kinds of event: which the machine has, and which a round uses. */
 #include <linux/hw_breakpoint.h>
 
-#include "percpu_output.h"
+#include "process.h"
 #include "soak.h"
 #include "x86_ds.h"
 
@@ -64,6 +64,8 @@ void setup_kinds(void)
 	if (!has_percpu_output())
 		leave_out(BIT(OP_OPEN_PERCPU_OUTPUT) | BIT(OP_ADD_SINK) | BIT(OP_SHARE_SINKS),
 			  "percpu_output");
+	if (!has_process_events())
+		leave_out(BIT(OP_OPEN_PROCESS) | BIT(OP_JOIN_PROCESS), "process events");
 }
 
 unsigned int pick_kinds(bool overtime)

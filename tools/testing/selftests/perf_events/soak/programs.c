@@ -37,6 +37,8 @@ uint64_t program_runs(enum hook hook)
 
 static uint64_t attach_errors(const struct event *event, enum hook hook)
 {
+	if (event->is.process && hook == ON_OVERFLOW)
+		return ERR(EINVAL);
 	if (event->has_program)
 		return ERR(EEXIST);
 	/* A new target holds a link for a moment. A tracepoint takes only so many programs. */

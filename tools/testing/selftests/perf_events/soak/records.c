@@ -39,7 +39,7 @@ static void check_watched(pid_t pid, pid_t tid)
 	for_each(worker, soak->workers)
 		RULE(pid != *worker || pid == is->pid);
 	RULE(pid == is->pid || (is->attr.inherit && !is->attr.inherit_thread));
-	RULE(tid == is->pid || is->attr.inherit);
+	RULE(tid == is->pid || is->attr.inherit || is->process);
 }
 
 static void check_time(uint64_t time)
@@ -52,7 +52,7 @@ static void check_time(uint64_t time)
 /* Ids rise, and a clone is made after its parent. */
 static void check_stream_id(uint64_t id)
 {
-	RULE(id == is->id || (is->attr.inherit && id > is->id));
+	RULE(id == is->id || ((is->attr.inherit || is->process) && id > is->id));
 }
 
 static void check_ids(const struct sample *s, const struct output *output)

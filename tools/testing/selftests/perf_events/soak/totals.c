@@ -20,6 +20,7 @@ const char * const op_names[NR_OPS] = {
 	"open cgroup", "make cgroup", "enter cgroup", "remove cgroup",
 	"set_bpf", "link bpf", "unlink bpf",
 	"suspend",
+	"open process", "join process",
 };
 
 #define RECORD(name, required)	{ PERF_RECORD_##name, #name, required }

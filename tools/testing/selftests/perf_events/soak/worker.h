@@ -18,6 +18,7 @@ struct writer {
 	struct perf_event_attr attr;
 	pid_t pid;		/* -1 for all of a CPU */
 	int cpu;
+	bool process;		/* all threads of @pid */
 	const char *cgroup;	/* limits all of a CPU to that, or NULL */
 	uint64_t id;
 	uint64_t birth;
