@@ -248,6 +248,8 @@ int main(int argc, char **argv)
 	must(setting_write_number(SYSCTL("pid_max"), 1 << 20));
 	must(setting_write_number(SYSCTL("threads-max"), 1 << 20));
 
+	/* The scheduler's hooks stay on for a second after the last event. */
+	sleep(2);
 	for (int i = 0; i < ARRAY_SIZE(setups); i++)
 		run_process(bench_threads, &setups[i]);
 

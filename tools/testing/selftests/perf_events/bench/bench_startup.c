@@ -2,7 +2,7 @@
 /*
  * bench_startup PROCESSES THREADS...: a whole perf record beside sleeping tasks.
  *
- * It runs the perf in PATH with "-g lbr" on the command "true", beside one process
+ * It runs the perf in PATH with LBR call stacks on the command "true", beside one process
  * with each number of threads, and then beside the first number of processes and
  * PROCESSES. The first run of a kind is not counted, and the least of the rest is.
  *
@@ -22,6 +22,7 @@
 #define MAX_CPUS	64
 #define MAX_ATTACH	10000
 #define SETTLE_US	200000
+#define PERF		"/tmp/bench_startup.perf"
 #define DATA		"/tmp/bench_startup.data"
 
 static int counter[MAX_CPUS], nr_cpus;
@@ -37,7 +38,8 @@ static int64_t instructions(void)
 
 static void *run_perf(void *target)
 {
-	execlp("perf", "perf", "record", "-q", "-o", DATA, target, "-g", "lbr", "--", "true", NULL);
+	execl(PERF, "perf", "record", "-q", "-o", DATA, target, "--call-graph", "lbr", "--", "true",
+	      NULL);
 	die("perf: %m");
 }
 
@@ -92,13 +94,16 @@ int main(int argc, char **argv)
 	for (int cpu = 0; cpu < nr_cpus; cpu++)
 		counter[cpu] = must_open(attr, -1, cpu, -1);
 
+	/* A file of the host would make the guest wait. */
+	check(!system("cp \"$(command -v perf)\" " PERF));
+
 	puppet = puppet_start(1);
 	snprintf(attach, sizeof(attach), "-p%d", puppet.pid);
 	measure("-a", "-a", 0, "", 1);
 	measure("-p", attach, 0, "", 1);
 
 	for (int i = 2; i < argc; i++) {
-		int runs = flat || atol(argv[i]) <= 1000 ? 3 : 1;
+		int runs = flat || atol(argv[i]) <= 1000 ? 5 : 1;
 
 		puppet_run(puppet, 0, add_threads, atol(argv[i]) - tasks);
 		tasks = atol(argv[i]);
@@ -114,7 +119,7 @@ int main(int argc, char **argv)
 			start_process(sleep_forever, NULL);
 		/* For them to fall asleep, and for the threads to be freed. */
 		sleep(5);
-		measure("-a", "-a", tasks, "processes", flat || tasks <= 1000 ? 3 : 1);
+		measure("-a", "-a", tasks, "processes", flat || tasks <= 1000 ? 5 : 1);
 	}
 	return 0;
 }
