@@ -119,7 +119,7 @@ void __perf_describe_current(struct perf_event *event)
 	perf_iterate_sb(introduce, &intro, NULL);
 
 	owed = READ_ONCE(sig->perf_owed);
-	if (intro.owed && (!owed || intro.process_told < owed))
+	if (intro.owed && owed != PERF_DESCRIBE_PAYING && (!owed || intro.process_told < owed))
 		WRITE_ONCE(sig->perf_owed, intro.process_told + 1);
 }
 
@@ -150,7 +150,7 @@ void perf_describe_exec(void)
  * perf_event_leave_mm - the process of current is about to lose its mappings
  *
  * If it has been sampled for a listener that has not seen them being made, this
- * is the last chance to tell. An exec then clears the debt.
+ * is the last chance to tell.
  */
 void perf_event_leave_mm(void)
 {
@@ -164,15 +164,16 @@ void perf_event_leave_mm(void)
 
 	/* Two threads that exit together can both find that they are the last. */
 	owed = xchg(&sig->perf_owed, PERF_DESCRIBE_PAYING);
-	if (!owed || owed == PERF_DESCRIBE_PAYING)
+	if (owed == PERF_DESCRIBE_PAYING)
 		return;
 
 	VMA_ITERATOR(vmi, mm, 0);
 
 	guard(mmap_read_lock)(mm);
 	for_each_vma(vmi, vma) {
-		if (vma->vm_flags & VM_EXEC)
+		if (owed && (vma->vm_flags & VM_EXEC))
 			perf_event_mmap_since(vma, owed - 1);
 		cond_resched();
 	}
+	WRITE_ONCE(sig->perf_owed, 0);
 }

@@ -418,23 +418,35 @@ static int debt__write(struct describer *d, struct debt *debt, struct debt *from
 	return 0;
 }
 
-/* A record replaces those before it, so the surest come last. */
-static int debt__pay(struct describer *d, struct debt *debt)
+/* The next debt that may be for the same mappings as @debt, or NULL. */
+static struct debt *debt__sequel(struct describer *d, struct debt *debt)
 {
 	struct debt *later = debt;
 
-	if (!debt->replaced && debt__write(d, debt, debt, /*from_proc=*/true))
+	if (debt->fact != MAPS || debt->replaced || debt_of(d, debt->pid, MAPS) == debt)
+		return NULL;
+
+	list_for_each_entry_continue(later, &d->debts, node) {
+		if (later->fact == MAPS && later->pid == debt->pid)
+			return later->continues ? later : NULL;
+	}
+	return NULL;
+}
+
+/* A record replaces those before it, so the surest come last. */
+static int debt__pay(struct describer *d, struct debt *debt)
+{
+	struct debt *later, *last = debt;
+
+	while ((later = debt__sequel(d, last)))
+		last = later;
+
+	if (!last->replaced && debt__write(d, debt, debt, /*from_proc=*/true))
 		return -1;
 
-	if (debt->fact == MAPS && !debt->replaced && debt_of(d, debt->pid, MAPS) != debt) {
-		list_for_each_entry_continue(later, &d->debts, node) {
-			if (later->fact != MAPS || later->pid != debt->pid)
-				continue;
-			if (!later->continues)
-				break;
-			if (debt__write(d, debt, later, /*from_proc=*/false))
-				return -1;
-		}
+	for (later = debt__sequel(d, debt); later; later = debt__sequel(d, later)) {
+		if (debt__write(d, debt, later, /*from_proc=*/false))
+			return -1;
 	}
 	return debt__write(d, debt, debt, /*from_proc=*/false);
 }

@@ -126,8 +126,31 @@ static void *late_counts__watch(void *arg)
 	return NULL;
 }
 
-static void late_counts__free(struct late_counts *late)
+/* The CPU map is older than this run of perf stat -r. */
+static void late_counts__catch_up(struct late_counts *late)
 {
+	struct perf_cpu_map *online = perf_cpu_map__new_online_cpus();
+	struct perf_cpu cpu;
+	unsigned int idx;
+
+	mutex_lock(&late->lock);
+	perf_cpu_map__for_each_cpu_skip_any(cpu, idx, online) {
+		if (!perf_cpu_map__has(evlist__core(late->evlist)->user_requested_cpus, cpu))
+			late_counts__arrive(late, cpu);
+	}
+	mutex_unlock(&late->lock);
+	perf_cpu_map__put(online);
+}
+
+static void late_counts__free(struct late_counts *late)
+	NO_THREAD_SAFETY_ANALYSIS
+{
+	struct late_cpu *entry, *next;
+
+	list_for_each_entry_safe(entry, next, &late->cpus, node) {
+		late_events__close(&entry->events);
+		free(entry);
+	}
 	close(late->watch);
 	close(late->stop);
 	mutex_destroy(&late->lock);
@@ -160,6 +183,8 @@ struct late_counts *late_counts__new(struct evlist *evlist, bool new_cpus, bool 
 		.cpus		= LIST_HEAD_INIT(late->cpus),
 	};
 	mutex_init(&late->lock);
+
+	late_counts__catch_up(late);
 
 	/* Signals are for the main thread. */
 	sigfillset(&all);
@@ -214,19 +239,11 @@ void late_counts__add(struct late_counts *late, struct evsel *evsel, int cpu_map
 }
 
 void late_counts__delete(struct late_counts *late)
-	NO_THREAD_SAFETY_ANALYSIS
 {
-	struct late_cpu *entry, *next;
-
 	if (!late)
 		return;
 
 	eventfd_write(late->stop, 1);
 	pthread_join(late->thread, NULL);
-
-	list_for_each_entry_safe(entry, next, &late->cpus, node) {
-		late_events__close(&entry->events);
-		free(entry);
-	}
 	late_counts__free(late);
 }

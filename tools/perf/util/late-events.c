@@ -19,13 +19,21 @@
 #include "evsel.h"
 #include "pmu.h"
 
-/* Other PMUs serve a package or the machine, and the kernel moves their events. */
-static bool evsel__belongs_to_a_cpu(struct evsel *evsel)
+static bool evsel__is_wanted_on(struct evsel *evsel, struct evlist *evlist, struct perf_cpu cpu)
 {
-	u32 type = evsel->core.attr.type;
+	struct perf_cpu_map *all = evlist__core(evlist)->user_requested_cpus;
 
-	return evsel->supported && evsel->core.fd &&
-	       (type < PERF_TYPE_MAX || (evsel->pmu && evsel->pmu->is_core));
+	/* An uncore PMU serves many CPUs, and the kernel moves its events. */
+	if (!evsel->supported || !evsel->core.fd || evsel->core.requires_cpu ||
+	    perf_pmu__kind(evsel->pmu) != PERF_PMU_KIND_PE)
+		return false;
+
+	if (perf_cpu_map__has(all, cpu))
+		return perf_cpu_map__has(evsel->core.cpus, cpu);
+
+	/* Not if the user has limited it. */
+	return perf_cpu_map__equal(evsel->core.cpus, all) ||
+	       perf_cpu_map__equal(evsel->core.cpus, evsel->core.pmu_cpus);
 }
 
 static int leader_fd(struct list_head *events, struct evsel *evsel)
@@ -86,7 +94,7 @@ int late_events__open(struct list_head *events, struct evlist *evlist, int cpu, 
 	struct evsel *evsel;
 
 	evlist__for_each_entry(evlist, evsel) {
-		int err = evsel__belongs_to_a_cpu(evsel) ?
+		int err = evsel__is_wanted_on(evsel, evlist, (struct perf_cpu){ cpu }) ?
 			  late_event__open(events, evsel, cpu, counting) : 0;
 
 		if (err) {

@@ -54,6 +54,7 @@ struct late_rings {
 	struct describer	*describer;
 	char			*records;
 	size_t			size;
+	u64			lost;	/* by events that have been closed */
 };
 
 static int late_rings__poll(struct late_rings *late, int fd)
@@ -153,11 +154,29 @@ static int late_rings__add_id(struct late_rings *late, struct late_event *event)
 	return 0;
 }
 
+static u64 late_ring__lost(struct late_ring *ring)
+{
+	struct late_event *event;
+	u64 sum = 0;
+
+	list_for_each_entry(event, &ring->events, node) {
+		u64 format = event->evsel->core.attr.read_format, words[5];
+		ssize_t size = 0;
+
+		if ((format & PERF_FORMAT_LOST) && !(format & PERF_FORMAT_GROUP))
+			size = read(event->fd, words, sizeof(words));
+		if (size > 0)
+			sum += words[size / sizeof(u64) - 1];
+	}
+	return sum;
+}
+
 static int late_ring__open_events(struct late_rings *late, struct late_ring *ring)
 {
 	struct late_event *event;
 	int err;
 
+	late->lost += late_ring__lost(ring);
 	late_events__close(&ring->events);
 	err = late_events__open(&ring->events, late->evlist, ring->map.core.cpu.cpu,
 				/*counting=*/false);
@@ -284,6 +303,21 @@ int late_rings__read(struct late_rings *late, struct describer *describer,
 			return -1;
 	}
 	return 0;
+}
+
+/* The samples that the copies of CPU-wide events have lost. */
+u64 late_rings__lost(struct late_rings *late)
+{
+	struct late_ring *ring;
+	u64 sum;
+
+	if (!late)
+		return 0;
+
+	sum = late->lost;
+	list_for_each_entry(ring, &late->rings, node)
+		sum += late_ring__lost(ring);
+	return sum;
 }
 
 /* May a task have run on a CPU without a ring buffer? Its samples count as lost. */

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include <linux/types.h>
+
 struct describer;
 struct evlist;
 struct late_rings;
@@ -19,6 +21,7 @@ struct late_rings *late_rings__new(struct evlist *evlist, const struct target *t
 void late_rings__update(struct late_rings *late, struct describer *describer);
 int late_rings__read(struct late_rings *late, struct describer *describer,
 		     late_rings_write_fn write, void *arg);
+u64 late_rings__lost(struct late_rings *late);
 bool late_rings__had_no_ring(struct late_rings *late);
 void late_rings__delete(struct late_rings *late);
 

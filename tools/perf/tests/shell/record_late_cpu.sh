@@ -51,6 +51,10 @@ late 0 1 "${stat[@]}"
 counted "stat: a new CPU"
 late 1 "0 1 0 1" "${stat[@]}" -A
 counted "stat: a CPU that is back" CPU1
+late 0 1 "${stat[@]}" -r 2
+counted "stat: a new CPU, in each run"
+late 1 "0 1" stat -x, -o counts -a -e "{page-faults,$calls}" --filter 'behavior == 4'
+counted "stat: a group on a CPU that is back"
 late 0 1 "${stat[@]}" -A
 expect_line "stat: a new CPU has no row" 'CPU 1 has come online' log
 

@@ -67,4 +67,15 @@ perf report -i data --stdio > report 2> said
 expect "a cut record: perf report works" 0 $?
 expect_line "a cut record: and has samples" '^# Samples: [1-9]' report
 
+mkdir small
+if mount -t tmpfs -o size=128k tmpfs small 2> log; then
+	perf record -N -m 4 -o small/data -e page-faults:u -c 1 -- \
+		"$PERF_WORKLOADS" test -w on_signal 20000 now > /dev/null 2> log
+	cp small/data data
+	umount small
+	expect_line "a full disk: perf record says so" 'No space left' log
+	expect "a full disk: the samples" 1 $(($(faults) > 100))
+	expect_line "a full disk: perf script says so" 'ends early' said
+fi
+
 finish

@@ -37,4 +37,7 @@ truth=$((100 - 100 * 1009 * $(perf script -i data -F period 2> log | wc -l) / co
 expect "most is missing ($truth%)" 1 $((truth > 50))
 expect "and perf says about as much (${said:=0}%)" 1 $((said > truth / 2 && said <= 100))
 
+perf record -N -o data -e instructions:u -c 1009 --no-buildid-mmap "${work[@]}" 2> log
+expect_line "perf record says so too" 'throttled.*about [0-9]+%' log
+
 finish

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each thread keeps its own LBR call stack, though the event never stops between them. */
+#include <sys/resource.h>
+
 #include "harness.h"
 #include "process.h"
 #include "x86_lbr.h"
@@ -77,14 +79,34 @@ TEST_F(stacks, threads_exit)
 	EXPECT_WHOLE_STACKS();
 }
 
+static long times_preempted(void)
+{
+	struct rusage usage;
+
+	must(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nivcsw;
+}
+
+/* A context switch while the event is off ends the stack, so such a try does not count. */
 TEST_F(stacks, event_is_switched_off_and_on)
 {
 	int fd = record_process(variant->clock);
 
-	for (int round = 0; round < 10 || !lbr_collect(); round++)
-		lbr_visit(0, LBR_ANY_DEPTH, STEP_IOCTL(fd, PERF_EVENT_IOC_DISABLE),
-			  STEP_IOCTL(fd, PERF_EVENT_IOC_ENABLE), STEP_SPIN);
-	EXPECT_WHOLE_STACKS();
+	for (int undisturbed = 0; undisturbed < 10;) {
+		long before = times_preempted();
+
+		do
+			lbr_visit(0, LBR_ANY_DEPTH, STEP_IOCTL(fd, PERF_EVENT_IOC_DISABLE),
+				  STEP_IOCTL(fd, PERF_EVENT_IOC_ENABLE), STEP_SPIN);
+		while (!lbr_collect());
+
+		if (times_preempted() == before) {
+			EXPECT_WHOLE_STACKS();
+			undisturbed++;
+		} else {
+			EXPECT_NO_WRONG_STACK();
+		}
+	}
 }
 
 TEST_F(stacks, thread_was_there_before)
