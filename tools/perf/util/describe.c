@@ -106,6 +106,10 @@ bool evlist__can_describe_late(struct evlist *evlist, const struct record_opts *
 	if (opts->use_clockid)
 		return false;
 
+	/* Such a kernel needs a visit to each thread anyway, and cannot name one that has gone. */
+	if (target->pid && !evlist__first(evlist)->describe)
+		return false;
+
 	/* The last thread tells of the mappings, and may not have the events. */
 	if (!target__has_cpu(target) &&
 	    ((target->tid && !target->pid) || target->per_thread || opts->no_inherit))

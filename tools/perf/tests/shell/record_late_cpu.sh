@@ -8,7 +8,7 @@
 
 "$PERF_WORKLOADS" test --list-workloads | grep -qx on_signal || skip "no on_signal workload"
 online=/sys/devices/system/cpu/cpu1/online
-grep -qsx 1 $online && echo 1 2> log > $online || skip "cannot take CPU 1 offline"
+{ grep -qsx 1 $online && echo 1 > $online; } 2> log || skip "cannot take CPU 1 offline"
 
 # late FIRST STATES PERF...: CPU 1 is in state FIRST, goes through STATES, and then works.
 late() {

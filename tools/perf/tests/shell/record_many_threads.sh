@@ -59,11 +59,15 @@ expect "file: every fault is there" "$faults" "$(sampled perf data)"
 perf report -i data --stdio --sort comm > table 2> log
 expect_line "file: the report names the threads" '^ +[0-9.]+% +churn' table
 [ -z "$reader" ] || expect "file: $reader reads it" "$faults" "$(sampled "$reader" data)"
+
+# With process events the map has only the process.
+attach "${record[@]}" --no-percpu-output -o data
+expect "file: thread by thread too" "$faults" "$(sampled perf data)"
 wrap_map
 expect "file: a wrapped map can be made" 0 $?
 expect "file: a wrapped map loses no sample" "$faults" "$(sampled perf data)"
 
-attach "${record[@]}" -e alignment-faults:u -o - > piped
+attach "${record[@]}" --no-percpu-output -e alignment-faults:u -o - > piped
 expect "pipe: every fault is there" "$faults" "$(sampled perf - < piped)"
 expect "pipe: the event is one, with its name" 1 \
 	"$(perf report --header-only -i - < piped | grep -c "event : name = faults,")"

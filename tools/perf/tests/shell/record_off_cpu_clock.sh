@@ -41,11 +41,11 @@ judge() {
 
 "${record[@]}" -g lbr -- "$PERF_WORKLOADS" test -w naps 15 > out 2> log
 judge "a command"
-perf report -i data --stdio > report 2> log
+perf report -i data --stdio > table 2> log
 for event in task-clock sleep-clock wait-clock; do
-	expect_line "perf report has $event" "^# Samples.*'$event" report
+	expect_line "perf report has $event" "^# Samples.*'$event" table
 done
-expect_line "perf report has the stacks" naps_long report
+expect_line "perf report has the stacks" naps_long table
 
 "$PERF_WORKLOADS" test -w naps 0 > out &
 await grep -qs ready out

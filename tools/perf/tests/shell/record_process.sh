@@ -19,10 +19,12 @@ start() {
 	await grep -qs ready out
 }
 
+# shellcheck disable=SC2317 # await calls it
 has_rings() {
 	[ "$(grep -c perf_event "/proc/$1/maps")" -ge "$(nproc)" ]
 }
 
+# shellcheck disable=SC2317
 is_finished() {
 	[ "$(wc -l < out)" = 2 ]
 }

@@ -63,9 +63,9 @@ expect "SIGKILL: tracepoints" 100 "$(perf script -i data 2> said | grep -c 'beha
 
 # As after a write that has found room for only a part of a record.
 truncate -s -13 data
-perf report -i data --stdio > report 2> said
+perf report -i data --stdio > table 2> said
 expect "a cut record: perf report works" 0 $?
-expect_line "a cut record: and has samples" '^# Samples: [1-9]' report
+expect_line "a cut record: and has samples" '^# Samples: [1-9]' table
 
 mkdir small
 if mount -t tmpfs -o size=128k tmpfs small 2> log; then
