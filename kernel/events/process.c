@@ -486,10 +486,11 @@ void perf_process_exec(void)
 	set = set_alloc(old->nr, __GFP_NOFAIL);
 	for_each_watch(member, old) {
 		struct perf_watch *watch = member->watch;
-
 		/* Matches the release in perf_process_install(). */
+		unsigned int gates = smp_load_acquire(&watch->gates);
+
 		if (!watch->remove_on_exec)
-			set_add(set, watch, smp_load_acquire(&watch->gates));
+			set_add(set, watch, gates);
 	}
 	change_own_set(set);
 }

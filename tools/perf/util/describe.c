@@ -134,7 +134,8 @@ void evlist__config_describe(struct evlist *evlist)
 		const struct perf_event_attr *attr = &evsel->core.attr;
 
 		/* The kernel cannot read the other clocks in NMI. */
-		evsel->describe = known && (!attr->use_clockid || attr->clockid == CLOCK_MONOTONIC ||
+		evsel->describe = known && (!attr->use_clockid ||
+					    attr->clockid == CLOCK_MONOTONIC ||
 					    attr->clockid == CLOCK_MONOTONIC_RAW);
 	}
 }

@@ -125,7 +125,8 @@ int dwarf_scopes__walk(Dwfl_Module *mod, Dwarf_Die *cu_die, Dwarf_Addr addr,
 		if (!scope)
 			return -ENOMEM;
 
-		while (i < scope->nr && (addr < scope->ranges[i].start || addr >= scope->ranges[i].end))
+		while (i < scope->nr &&
+		       (addr < scope->ranges[i].start || addr >= scope->ranges[i].end))
 			i++;
 		if (i == scope->nr)
 			return is_cu ? -ENOENT : 0;

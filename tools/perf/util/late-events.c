@@ -114,7 +114,8 @@ void late_events__follow(struct list_head *events, struct evlist *evlist)
 		bool enable = evlist__enabled(evlist) && !event->evsel->disabled;
 
 		if (enable != event->enabled && evsel__is_group_leader(event->evsel)) {
-			ioctl(event->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+			ioctl(event->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+			      0);
 			event->enabled = enable;
 		}
 	}

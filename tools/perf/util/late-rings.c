@@ -59,7 +59,9 @@ struct late_rings {
 
 static int late_rings__poll(struct late_rings *late, int fd)
 {
-	return epoll_ctl(late->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN });
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	return epoll_ctl(late->epoll, EPOLL_CTL_ADD, fd, &readable);
 }
 
 /**
@@ -90,7 +92,8 @@ struct late_rings *late_rings__new(struct evlist *evlist, const struct target *t
 
 	if (late_rings__poll(late, late->watch) ||
 	    perf_evlist__add_pollfd(evlist__core(evlist), late->epoll, NULL, POLLIN,
-				    fdarray_flag__nonfilterable | fdarray_flag__non_perf_event) < 0) {
+				    fdarray_flag__nonfilterable |
+				    fdarray_flag__non_perf_event) < 0) {
 		late_rings__delete(late);
 		return NULL;
 	}
@@ -272,7 +275,8 @@ static void late_rings__rewrite_ids(struct late_rings *late)
 		struct perf_record_sample *record = (void *)(late->records + pos);
 		size_t words = (record->header.size - sizeof(record->header)) / sizeof(u64);
 		bool is_sample = record->header.type == PERF_RECORD_SAMPLE;
-		__u64 *id = &record->array[is_sample ? (size_t)first->id_pos : words - first->is_pos];
+		size_t at = is_sample ? (size_t)first->id_pos : words - first->is_pos;
+		__u64 *id = &record->array[at];
 
 		evsel = is_sample || first->core.attr.sample_id_all ?
 			evlist__id2evsel_strict(late->evlist, *id) : NULL;

@@ -35,8 +35,8 @@ int evlist__add_off_cpu_clocks(struct evlist *evlist, const struct target *targe
 	    parse_event(evlist, target__has_cpu(target) ? "cpu-clock" : "task-clock"))
 		return -EINVAL;
 
-	if (parse_event(evlist, "off_cpu/sleep-clock,name=sleep-clock/,"
-				"off_cpu/wait-clock,name=wait-clock/"))
+	if (parse_event(evlist, "off_cpu/sleep-clock,name=sleep-clock/") ||
+	    parse_event(evlist, "off_cpu/wait-clock,name=wait-clock/"))
 		return -EINVAL;
 
 	/* Each sample has a weight of its own, also with -c. */

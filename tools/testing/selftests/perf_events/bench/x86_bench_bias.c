@@ -21,15 +21,15 @@ static const char * const names[NR_FUNCTIONS] = { "first", "second", "steady" };
 static long counts[NR_FUNCTIONS], job;
 
 /* Each takes an even number, and runs two instructions more than that. */
-void first(long nr);
-void second(long nr);
-void steady(long nr);
+#define DEFINE_WORK(name)						\
+static __attribute__((__naked__, __noipa__)) void name(long nr)		\
+{									\
+	asm("shr %rdi; 1: dec %rdi; jnz 1b; ret");			\
+}
 
-#define WORK(name) ".type " name ", @function\n"			\
-		   name ": shr %rdi; 1: dec %rdi; jnz 1b; ret\n"	\
-		   ".size " name ", . - " name "\n"
-
-asm(".pushsection .text\n" WORK("first") WORK("second") WORK("steady") ".popsection");
+DEFINE_WORK(first)
+DEFINE_WORK(second)
+DEFINE_WORK(steady)
 
 static void *brief_job(void *arg)
 {

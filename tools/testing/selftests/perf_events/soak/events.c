@@ -56,7 +56,8 @@ static uint64_t open_errors(const struct event *event, const struct event *leade
 	legal |= ERR_IF(possible(OP_SUSPEND) && is->pid != -1, EINTR);
 	/* Another worker may remove the cgroup. */
 	legal |= ERR_IF(is->cgroup, ENOENT);
-	legal |= ERR_IF(is->process && (is->kind == BREAKPOINT || is->kind == BTS || leader), EXDEV);
+	legal |= ERR_IF(is->process && (is->kind == BREAKPOINT || is->kind == BTS || leader),
+			EXDEV);
 	legal |= ERR_IF(is->process && is->kind == INTEL_BTS, EINVAL);
 	/* The process may have left at an exec. */
 	legal |= ERR_IF(is->process && leader && is->attr.remove_on_exec, ESRCH);
