@@ -93,7 +93,11 @@ finish_command
 expect_line "the ring was full" LOST <(perf report -i data --stats 2>&1)
 named "a program that starts while the ring is full"
 
-"${record[@]}" --control fifo:ctl,ack -- sh -c "read -r line < go; exec $work 50" > out 2> log &
+# Wait for the command, whose own exec would otherwise enable the events again.
+"${record[@]}" -D -1 --control fifo:ctl,ack -- \
+	sh -c "echo; read -r line < go; exec $work 50" > out 2> log &
+read -r _ <&3
+tell enable
 tell disable
 echo >&6
 read -r pid <&3
