@@ -59,7 +59,8 @@ if unshare --pid --fork --mount-proc true 2> log; then
 	judge "pid namespace, dwarf"
 fi
 
-taskset -c 0 "${record[@]}" -- sh -c 'yes & timeout 3 yes; kill $!' > /dev/null 2> log
+# With no call graph, root would get BPF's samples.
+taskset -c 0 "${record[@]}" -g lbr -- sh -c 'yes & timeout 3 yes; kill $!' > /dev/null 2> log
 perf script -i data -F comm,period,event | sed G > samples
 expect "waiting is not sleeping" 1 $(($(ms wait-clock yes) > 1000 + $(ms sleep-clock yes)))
 
