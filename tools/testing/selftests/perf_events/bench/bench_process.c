@@ -245,8 +245,7 @@ int main(int argc, char **argv)
 	nr_cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	whole = has_process_events();
 	must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 2 * MAX_FDS, 2 * MAX_FDS }));
-	must(setting_write_number(SYSCTL("pid_max"), 1 << 20));
-	must(setting_write_number(SYSCTL("threads-max"), 1 << 20));
+	allow_many_tasks();
 
 	/* The scheduler's hooks stay on for a second after the last event. */
 	sleep(2);

@@ -88,8 +88,7 @@ int main(int argc, char **argv)
 		die("usage: %s PROCESSES THREADS...", argv[0]);
 
 	must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1 << 20, 1 << 20 }));
-	must(setting_write_number(SYSCTL("pid_max"), 1 << 20));
-	must(setting_write_number(SYSCTL("threads-max"), 1 << 20));
+	allow_many_tasks();
 	nr_cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN), MAX_CPUS);
 	for (int cpu = 0; cpu < nr_cpus; cpu++)
 		counter[cpu] = must_open(attr, -1, cpu, -1);

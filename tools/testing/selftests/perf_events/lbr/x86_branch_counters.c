@@ -22,6 +22,8 @@ NO_TEARDOWN(counters)
 
 FIXTURE_SETUP(counters)
 {
+	skip_unless(file_number(CORE_PMU("caps/branch_counter_nr"), "") > 0,
+		    "needs branch counters");
 	require_event(logger(BR(ANY) | BR(COUNTERS), PERIOD));
 	stay_on_this_cpu();
 }

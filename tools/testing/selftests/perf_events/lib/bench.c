@@ -201,6 +201,16 @@ struct op_cost thread_life(int runs)
 	return bench_median(run_one_thread, NULL, runs);
 }
 
+void allow_many_tasks(void)
+{
+	static const char * const limits[] = { SYSCTL("pid_max"), SYSCTL("threads-max") };
+
+	for (int i = 0; i < ARRAY_SIZE(limits); i++) {
+		if (file_number(limits[i], "") < 1 << 20)
+			must(setting_write_number(limits[i], 1 << 20));
+	}
+}
+
 struct op_cost cost_over(struct op_cost cost, struct op_cost base)
 {
 	cost.us -= base.us;

@@ -42,6 +42,9 @@ struct op_cost bench_median(void (*run)(void *arg), void *arg, int runs);
 /* bench_median() of creating and joining a thread that does nothing. */
 struct op_cost thread_life(int runs);
 
+/* Raise the limits on tasks to a million, where they are lower. */
+void allow_many_tasks(void);
+
 /* What @cost takes beyond @base. */
 struct op_cost cost_over(struct op_cost cost, struct op_cost base);
 

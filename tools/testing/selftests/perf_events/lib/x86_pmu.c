@@ -46,6 +46,19 @@ void require_lbr(void)
 	check(pmu.lbr_depth > 0);
 }
 
+bool can_check(const char *what)
+{
+	static const char *reported;
+	static int parts;
+
+	if (!pmu.exact && what != reported) {
+		fprintf(stderr, "    ok %d exact %s # SKIP holds only on an emulator without skid\n",
+			++parts, what);
+		reported = what;
+	}
+	return pmu.exact;
+}
+
 void require_rdpmc(const struct ring *ring)
 {
 	skip_unless(ring->page->cap_user_rdpmc, "RDPMC is switched off");

@@ -13,8 +13,9 @@
  *  - PEBS records the event that overflows the counter;
  *  - every branch is predicted.
  *
- * The checks that rest on these rules test pmu.exact. The rest hold anywhere. Set
- * PMU_SKID in the environment if an emulator has been told to delay its interrupts.
+ * The checks that rest on these rules ask can_check(), and those that allow hardware a
+ * margin test pmu.exact. The rest hold anywhere. Set PMU_SKID in the environment if an
+ * emulator has been told to delay its interrupts.
  */
 #ifndef PERF_EVENTS_X86_PMU_H
 #define PERF_EVENTS_X86_PMU_H
@@ -46,6 +47,9 @@ extern struct pmu {
 /* Fill in pmu and keep the CPU, or skip the test. */
 void require_pmu(void);
 void require_lbr(void);
+
+/* Whether the PMU is exact. If not, report the check of @what as a skipped part of the case. */
+bool can_check(const char *what);
 
 /* A fixture without data, whose setup is the function @require. */
 #define PMU_FIXTURE(name, require)		\

@@ -192,7 +192,7 @@ TEST_F(user, counts)
 	EXPECT_COUNT(want_branches, branches.least, slack);
 	EXPECT_COUNT(laps * variant->conds, conds.least, 0);
 	EXPECT_COUNT(laps * variant->conds, conds.most, 0);
-	if (!pmu.exact)
+	if (!can_check("counts of every run"))
 		return;
 
 	cycles = count_runs(EVENT_CYCLES, variant->routine, laps);
@@ -322,7 +322,7 @@ TEST_F(counters, sample_numbers)
 			int64_t events = ++samples * period;
 			int64_t retired = insns ? events - RUN_INSNS_BEFORE : 2 * events;
 
-			if (!pmu.exact)
+			if (!can_check("place of each sample"))
 				continue;
 			ASSERT_EQ(retired % 2 ? (uintptr_t)countdown_jnz : (uintptr_t)countdown,
 				  s->ip);

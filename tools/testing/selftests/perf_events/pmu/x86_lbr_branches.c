@@ -94,7 +94,7 @@ static bool check_stretch(struct __test_metadata *_metadata, const struct sample
 			log_branches(s);
 		}
 		ASSERT_FALSE(b->in_tx || b->abort || b->mispred == b->predicted);
-		ASSERT_FALSE(pmu.exact && b->mispred);
+		ASSERT_FALSE(can_check("prediction of branches") && b->mispred);
 		timed &= b->cycles == hops[at].insns;
 	}
 	return timed;
@@ -125,7 +125,7 @@ TEST_F(near, tour)
 	/* An interrupt just before a sample can take a slot, and adds cycles. */
 	EXPECT_GT(full, samples / 2);
 	EXPECT_GT(cycles, 0);
-	if (pmu.exact)
+	if (can_check("cycles between branches"))
 		EXPECT_GT(timed, samples / 2);
 }
 
@@ -148,8 +148,10 @@ TEST_F(lbr, frozen_at_overflow)
 			continue;
 		current++;
 		/* Without skid, no branch lies between the last entry and the sample. */
-		ASSERT_TRUE(!pmu.exact || is_within(s->ip, tour_hops[at].to,
-						    tour_hops[(at + 1) % TOUR_HOPS].from + 1))
+		if (!can_check("place of each sample"))
+			continue;
+		ASSERT_TRUE(is_within(s->ip, tour_hops[at].to,
+				      tour_hops[(at + 1) % TOUR_HOPS].from + 1))
 			log_branches(s);
 	}
 	EXPECT_GT(current, samples / 2);

@@ -147,7 +147,7 @@ static void check_position(struct __test_metadata *_metadata, const struct sampl
 		ASSERT_EQ((uintptr_t)(ahead ? lap_inc : lap_jne), s->ip);
 		ASSERT_EQ(FLAGS_CF, intr_reg(s, REG(FLAGS)) & (FLAGS_CF | FLAGS_ZF));
 	}
-	if (!pmu.exact)
+	if (!can_check("instruction of each sample"))
 		return;
 	ASSERT_EQ(insn / LAP_INSNS + 1, intr_reg(s, REG(AX)))
 		TH_LOG("the sample of event %ld is of the wrong lap", event);
@@ -192,7 +192,7 @@ static void check_samples(struct __test_metadata *_metadata, struct ring *ring,
 	ASSERT_GT(last_lap, 0);
 	if (ring->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
 		EXPECT_GT(branches, samples * pmu.lbr_depth / 2);
-	if (setup->source == CYCLES && !pmu.exact)
+	if (setup->source == CYCLES && !can_check("number of cycles"))
 		return;
 
 	EXPECT_COUNT(want, samples, 1 + want / 20);
@@ -247,7 +247,7 @@ TEST_F(pebs, samples)
 	check_samples(_metadata, ring, setup);
 
 	/* A real machine may have other users of the PMU. */
-	if (!pmu.exact)
+	if (!can_check("number of interrupts"))
 		return;
 	EXPECT_GE(pmis, setup->mode == MULTI_RECORD ? samples / 400 : samples);
 	EXPECT_LE(pmis, setup->mode == MULTI_RECORD ? samples / 300 : samples);
