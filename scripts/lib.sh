@@ -9,6 +9,10 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$top/build
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/perf-scale
 
+# The long-term kernel, which gets the fixes only.
+# shellcheck disable=SC2034
+lts_version=6.12
+
 # ccache sees the same relative paths in every clone, and for stock and patched.
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$top CCACHE_NOHASHDIR=1
 export CCACHE_SLOPPINESS=include_file_ctime,include_file_mtime,time_macros
@@ -21,7 +25,7 @@ unset MAKEFLAGS MFLAGS MAKELEVEL GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
 # shellcheck disable=SC2034,SC2191
 perf_options=(-f Makefile.perf CC='ccache gcc' CXX='ccache g++' HOSTCC='ccache gcc'
 	EXTRA_CFLAGS='-O2 -g1' PYTHON=/usr/bin/python3 BUILD_BPF_SKEL=0
-	NO_{LIBBPF,LIBPYTHON,SLANG,JVMTI,RUST,LIBLLVM,CAPSTONE,LIBPFM4,BABELTRACE2}=1
+	NO_{LIBBPF,LIBPYTHON,LZMA,JVMTI,RUST,LIBLLVM,CAPSTONE,LIBPFM4,BABELTRACE2}=1
 	NO_{LIBDEBUGINFOD,SHELLCHECK,JEVENTS,SDT}=1)
 
 say() {
@@ -37,9 +41,9 @@ digest() {
 	sha256sum | cut -c1-16
 }
 
-# ours PATHSPEC...: the files that the series adds to Linux.
+# ours PATHSPEC...: the files that the series adds to Linux, or to the tree $linux_tree.
 ours() {
-	git -C "$build/linux" diff --name-only --diff-filter=A base -- "$@"
+	git -C "${linux_tree:-$build/linux}" diff --name-only --diff-filter=A base -- "$@"
 }
 
 # The kernel's source files that the series adds or changes, and that x86 builds.
@@ -91,15 +95,54 @@ step() {
 	say "[$name] done in $((SECONDS - start)) s"
 }
 
-# Show the latest line of standard input every 30 seconds.
+# Every 30 seconds, show how many lines standard input has had, and the latest.
 progress() {
-	local line start=$SECONDS shown=$SECONDS
+	local line latest='' lines=0 start=$SECONDS shown=$SECONDS
 
-	while read -r line; do
+	while :; do
+		if read -rt 5 line; then
+			latest=${line:-$latest} lines=$((lines + 1))
+		elif (($? <= 128)); then
+			return 0
+		fi
 		((SECONDS - shown >= 30)) || continue
 		shown=$SECONDS
-		say "[$1] $((SECONDS - start)) s: ${line:0:70}"
+		say "[$1] $((SECONDS - start)) s, line $lines: ${latest:0:64}"
 	done
+}
+
+# step_if_changed DIR NAME COMMAND...: a step that builds in DIR, unless it has succeeded
+# for the same standard input.
+step_if_changed() (
+	key=$(digest)
+	lock "$1/lock"
+	grep -qsx "$key" "$1/stamp" && exit
+	rm -f "$1/stamp"
+	step "${@:2}"
+	echo "$key" >"$1/stamp"
+)
+
+# sources kernel|perf|selftests TREE CONTENT: ids that stand for what a part is built from.
+# CONTENT is from "tree content".
+sources() {
+	case $1 in
+	kernel) git -C "$2" ls-tree "$3" | grep -vE '	(tools|Documentation|MAINTAINERS)$' ;;
+	perf) git -C "$2" ls-tree "$3" tools/{perf,lib,include} ;;
+	selftests) git -C "$2" ls-tree "$3" tools/{testing,include} include/uapi ;;
+	esac
+}
+
+# root_of [--stock] [--lts] [OTHER...]: the directory of that Linux tree and its products.
+root_of() {
+	local root=$build
+
+	[[ " $* " != *' --lts '* ]] || root+=/lts
+	[[ " $* " != *' --stock '* ]] || root+=/stock
+	echo "$root"
+}
+
+as_root() {
+	if ((EUID)); then sudo "$@"; else "$@"; fi
 }
 
 [[ $top$cache != *[^[:alnum:]/._+@~-]* ]] ||

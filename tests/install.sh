@@ -93,11 +93,19 @@ test_apply_needs_a_linux_git_tree() {
 	refused 'not the top of a git work tree'
 }
 
-test_deb_needs_a_configuration() {
+test_apply_names_the_supported_versions() {
+	set_up
+	printf 'VERSION = 6\nPATCHLEVEL = 6\nSUBLEVEL = 12\n' >"$tree/Makefile"
+	refused 'is Linux 6.6; the series is for Linux 7.3.y, and its fixes for 6.12.y'
+}
+
+test_deb_checks_its_files() {
 	exits 2 "${make[@]}" deb CONFIG="$PWD/no such"
 	grep 'no such file: .*/no such' err
 	exits 2 "${make[@]}" deb CONFIG=Makefile
 	grep 'not a kernel configuration' err
+	exits 2 "${make[@]}" deb LSMOD=Makefile
+	grep 'not the output of lsmod' err
 }
 
 test_soak_needs_numbers() {

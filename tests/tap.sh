@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # For the tests that run on the host. Each function named test_* is one case,
 # which runs in an empty directory and fails at its first failing command.
+# CASES in the environment is a regular expression for those to run.
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 export top
@@ -23,7 +24,7 @@ run_cases() {
 	local name number=0 scratch
 
 	scratch=$(mktemp -d)
-	for name in $(compgen -A function test_); do
+	for name in $(compgen -A function test_ | grep -Ee "${CASES:-}"); do
 		mkdir "$scratch/$name"
 		(
 			set -eE
