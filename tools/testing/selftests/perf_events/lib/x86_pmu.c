@@ -52,7 +52,8 @@ bool can_check(const char *what)
 	static int parts;
 
 	if (!pmu.exact && what != reported) {
-		fprintf(stderr, "    ok %d exact %s # SKIP holds only on an emulator without skid\n",
+		fprintf(stderr,
+			"    ok %d exact %s # SKIP holds only on an emulator without skid\n",
 			++parts, what);
 		reported = what;
 	}
