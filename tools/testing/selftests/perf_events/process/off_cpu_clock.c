@@ -92,8 +92,9 @@ TEST_F(clocks, waiting_is_not_sleeping)
 	int64_t start = now_ns(), slept = event_count(asleep), waited = event_count(waiting);
 
 	spin(NAP_MS * MSEC);
+	/* Part of each switch can count as both running and waiting. */
 	EXPECT_WITHIN(event_count(waiting) - waited, NAP_MS * MSEC / 4,
-		      now_ns() - start - NAP_MS * MSEC * 9 / 10);
+		      now_ns() - start - NAP_MS * MSEC * 2 / 3);
 	EXPECT_LT(event_count(asleep) - slept, NAP_MS * MSEC / 10);
 	kill_process(rival);
 }
