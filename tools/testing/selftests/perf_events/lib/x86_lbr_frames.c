@@ -23,10 +23,15 @@ void lbr_record_frames(pid_t pid)
 	lbr_record_attr(lbr_frames_attr(lbr_attr()), pid, 0);
 }
 
-static int label_of(const struct sample *s)
+static int label_of(const struct sample *s, const struct perf_event_attr *attr)
 {
+	int mode = s->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	uint64_t ip;
 
+	/* Skid can reach the very entry to the kernel, where the user registers are stale. */
+	if (attr->type == PERF_TYPE_HARDWARE && attr->exclude_kernel &&
+	    mode != PERF_RECORD_MISC_USER)
+		return LBR_OUTSIDE;
 	if (s->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
 		return LBR_OUTSIDE;
 	ip = sample_reg(&s->user_regs, PERF_REG_X86_IP);
@@ -43,7 +48,7 @@ int lbr_gather(struct ring *ring)
 		struct lbr_stack *stack = malloc(sizeof(*stack));
 
 		check(stack && s->nr_branches <= LBR_MAX_ENTRIES);
-		stack->label = label_of(s);
+		stack->label = label_of(s, &ring->attr);
 		stack->nr = s->nr_branches;
 		memcpy(stack->entries, s->branches, stack->nr * sizeof(*s->branches));
 		stack->next = stacks;
