@@ -19,13 +19,12 @@
 #include "bench.h"
 #include "process.h"
 
-#define MAX_CPUS	64
 #define MAX_ATTACH	10000
 #define SETTLE_US	200000
 #define PERF		"/tmp/bench_startup.perf"
 #define DATA		"/tmp/bench_startup.data"
 
-static int counter[MAX_CPUS], nr_cpus;
+static int counter[CPU_SETSIZE], nr_cpus;
 
 static int64_t instructions(void)
 {
@@ -80,6 +79,7 @@ int main(int argc, char **argv)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
 	bool flat = has_process_events();
+	int cpus[CPU_SETSIZE];
 	struct puppet puppet;
 	char attach[32];
 	long tasks = 1;
@@ -89,9 +89,9 @@ int main(int argc, char **argv)
 
 	must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1 << 20, 1 << 20 }));
 	allow_many_tasks();
-	nr_cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN), MAX_CPUS);
-	for (int cpu = 0; cpu < nr_cpus; cpu++)
-		counter[cpu] = must_open(attr, -1, cpu, -1);
+	nr_cpus = allowed_cpus(cpus, CPU_SETSIZE);
+	for (int i = 0; i < nr_cpus; i++)
+		counter[i] = must_open(attr, -1, cpus[i], -1);
 
 	/* A file of the host would make the guest wait. */
 	check(!system("cp \"$(command -v perf)\" " PERF));
