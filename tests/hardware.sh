@@ -42,10 +42,20 @@ use_the_check() {
 	grep -q '^skip x86_lbr_branches: exact .* only on an emulator' skid
 	same "$(settings)" "$before"
 
-	"$1" --hotplug --faults --only soak -o ended &
+	# The console would make scripts/vm fail on these made-up faults.
+	dmesg -n 1
+	exits 1 "$1" --only made_up -o oops
+	grep -x 'during made_up: BUG,NULL pointer,a_function+0x1c' oops
+	exits 1 grep private oops
+	test ! -e ~/.debug
+
+	"$1" --hotplug --faults --only soak -o ended 2>said &
 	until (($(offlines) > 1)); do sleep .2; done
-	kill $!
+	echo '<1>watchdog: BUG: soft lockup - CPU#1 stuck for 22s! [private:7]' >/dev/kmsg
+	while kill $! 2>/dev/null; do sleep .01; done
 	exits 130 wait $!
+	same "$(<said)" x86_soak
+	same "$(grep ^during ended)" 'during x86_soak: BUG,soft lockup'
 	same "$(settings)" "$before"
 	same "$(pgrep soak || :; find /sys/fs/cgroup -name 'perf_events_*')" ''
 }
@@ -53,6 +63,15 @@ use_the_check() {
 test_check_does_only_what_is_asked_and_puts_all_back() {
 	"$top/scripts/deb" --out "$top/build/obj/deb" tests
 	dpkg -x "$top"/build/obj/deb/*.deb package
+	echo made_up >>package/usr/lib/perf-scale/tests
+	install /dev/stdin package/usr/lib/perf-scale/programs/made_up <<'END'
+#!/bin/sh
+echo '<1>BUG: kernel NULL pointer dereference, address: 0000000000000008' >/dev/kmsg
+echo '<4>CPU: 0 UID: 0 PID: 7 Comm: private' >/dev/kmsg
+echo '<4>RIP: 0010:a_function+0x1c/0x90' >/dev/kmsg
+mkdir ~/.debug
+printf '1..1\nok 1 quiet\n'
+END
 	"${vm[@]}" --skid 40 --append kmemleak=off -- bash -ec "$(declare -f)
 		trap 'echo \$BASH_COMMAND' ERR; set -E; cd /tmp; use_the_check \$0" "$PWD/package/usr/bin/perf-scale-check"
 	exits 2 package/usr/bin/perf-scale-check --only 'no such'

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# How scripts/test-report and scripts/vm-reports judge logs, on made-up ones.
+# How scripts/test-report and scripts/kernel-reports judge logs, on made-up ones.
 
 # shellcheck source=tests/tap.sh
 . "$(dirname "$0")/tap.sh"
@@ -163,13 +163,13 @@ test_stock_fails_what_it_must() {
 	says 'unexpected on stock: a/selftests/t passes'
 }
 
-# logged STATUS: vm-reports exits with that for each line "LEVEL MESSAGE" of the input.
+# logged STATUS: kernel-reports exits with that for each line "LEVEL MESSAGE" of the input.
 logged() {
 	local level message
 
 	while IFS=' ' read -r level message; do
 		printf '<6>[    1.000000] \377\r\n<%s>[    2.000000] %s\r\n' "$level" "$message" >console
-		exits "$1" "$top/scripts/vm-reports" console || { echo "$message" && false; }
+		exits "$1" "$top/scripts/kernel-reports" console || { echo "$message" && false; }
 	done
 }
 
