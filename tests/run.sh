@@ -7,7 +7,7 @@
 run=(make -s -C "$top" run)
 [[ $* != *--debug* ]] || run+=(DEBUG=1)
 
-test_example_has_whole_stacks() {
+test_example_has_stacks_back_to_main() {
 	exits 0 "${run[@]}"
 	grep -A 8 '\] sqlite3VdbeExec' out | grep -q sqlite3_step
 	same "$(sed -nE '/ - +- *$/p' out)" ''
