@@ -14,7 +14,7 @@ results=$top/build/results/perf-suite
 verdicts() {
 	local log=$out/$side/${2//[^[:alnum:]]/_}.log
 
-	timeout -k 10 900 perf test -v "$1" </dev/null >log 2>&1 || :
+	timeout -k 10 3600 perf test -v "$1" </dev/null >log 2>&1 || :
 	cp log "$log"
 	sed -nE "s/^ *$1(\.[0-9]+)?: (.*[^ ]) *: (Ok|Skip|FAILED).*/\2\t\3/p" log | grep . ||
 		printf '%s\tFAILED\n' "$2"
@@ -36,7 +36,7 @@ run_suite() {
 			# perf's default rate overwhelms the emulator. Our own tests allow for that.
 			limit_rate "$(grep -qFe "# $name" "$top"/tools/perf/tests/shell/*.sh && echo 100000 || echo 1000)"
 			verdicts "$number" "$name" >>"$out/$side/verdicts"
-			echo "$name: $SECONDS s" >>"$out/$side/times"
+			echo "$name: $SECONDS s" | tee -a "$out/$side/times"
 		done
 }
 

@@ -31,7 +31,7 @@ run_cases() {
 			trap 'echo "line $LINENO: $BASH_COMMAND"' ERR
 			cd "$scratch/$name"
 			"$name"
-		) 2>&1 | sed 's/^/# /'
+		) 2>&1 | sed -u 's/^/# /'
 		((PIPESTATUS[0] == 0)) || printf 'not '
 		echo "ok $((++number)) ${name#test_}"
 	done

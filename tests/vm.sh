@@ -86,6 +86,29 @@ END
 	cmp before after
 }
 
+# shown TEXT: wait until the background job has put it on the screen.
+shown() {
+	until grep -qs "$1" screen; do
+		kill -0 $!
+		sleep 1
+	done
+}
+
+test_the_tui_of_perf_report_takes_keys() {
+	local job='cd /tmp && perf record -qN -e cycles:u -F 99 perf test -w noploop 1 && perf report'
+
+	mkfifo keys
+	exec 3<>keys
+	TERM=xterm SHELL=/bin/bash script -qfec "stty rows 40 cols 100; ${vm[*]@Q} -- sh -c '$job'" \
+		/dev/null <keys >screen &
+	shown 'noploop'
+	printf '?' >&3
+	shown 'Zoom into'
+	# One for the help, and one for the report.
+	printf qq >&3
+	wait $!
+}
+
 # The second stores ring 3's branches through a debug store that is not mapped.
 test_kernel_warning_and_bad_debug_store_are_reported() {
 	exits 125 "${vm[@]}" --cpus 1 -- perl -e 'system "echo WARNING: a made-up one >/dev/kmsg";
