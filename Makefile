@@ -83,7 +83,7 @@ apply: ## commit the series to your own 7.3.y tree, or the fixes to 6.12.y: LINU
 	@scripts/apply "$$USER_TREE" "$$SERIES_TOPIC"
 
 deb: ## kernel, perf and test packages in build/deb/; CONFIG=file, LSMOD=file
-	@scripts/deb --config "$$USER_CONFIG" --lsmod "$$USER_MODULES"
+	@scripts/deb --config "$$USER_CONFIG" --lsmod "$$USER_MODULES" $(lts)
 
 dist: ## a source archive in build/dist/
 	@scripts/dist

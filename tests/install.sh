@@ -106,6 +106,10 @@ test_deb_checks_its_files() {
 	grep 'not a kernel configuration' err
 	exits 2 "${make[@]}" deb LSMOD=Makefile
 	grep 'not the output of lsmod' err
+	exits 2 "${make[@]}" deb LSMOD=/dev/null
+	grep 'names no module' err
+	exits 2 "${make[@]}" deb LTS=1
+	grep 'for 6.12, patch your tree' err
 }
 
 test_soak_needs_numbers() {

@@ -74,13 +74,38 @@ go_back() {
 	grep -q '^0 passed' report
 	grep -A 1 -e '^-- bench_output' report | grep -q $'\tns\t'
 
-	dpkg --purge "linux-image-${release%%+*}-perf-scale" linux-perf-scale{-tests,}
+	exits 0 apt-get -y purge 'linux-*perf-scale*'
 	same "$(dpkg --audit; find /boot /etc /usr /var/lib -name '*perf-scale*' -o -name perf-core)" ''
 	same "$(echo /boot/initrd* /boot/vmlinuz*)" "/boot/initrd.img-$release /boot/vmlinuz-$release"
+	dpkg -i /root/linux-perf_*.deb
+	perf --version | grep ' 6\.1\.'
+	perf record -N -o writes -e syscalls:sys_enter_write -- dd if=/dev/zero of=/dev/null count=7 status=none
+	same "$(perf script -i writes | wc -l)" 7
 }
 
 test_removal_leaves_the_distribution_kernel() {
 	boot stock go_back
+}
+
+# A small one that was saved on another system. It has an option that would rename the
+# packages, and as modules the users of perf that a server has.
+test_a_kernel_is_built_from_the_users_configuration() {
+	local module
+
+	printf 'CONFIG_%s=y\n' 64BIT SMP MODULES LOCALVERSION_AUTO KERNEL_LZ4 HZ_300 PCI FTRACE \
+		ENABLE_DEFAULT_TRACERS HIGH_RES_TIMERS VIRTUALIZATION >wanted
+	printf 'CONFIG_%s=m\n' KVM{,_INTEL,_AMD} PERF_EVENTS_{INTEL_{UNCORE,RAPL,CSTATE},AMD_{POWER,UNCORE}} \
+		DWC_PCIE_PMU >>wanted
+	make -s -C "$top/build/linux" O="$PWD/obj" KCONFIG_ALLCONFIG="$PWD/wanted" allnoconfig
+	sed 's/$/\r/' obj/.config | gzip >"my config's.gz"
+	"$top/scripts/deb" --config "my config's.gz" --out "$debian/small" kernel >out
+	[[ $(<out) == */linux-image-7.3.+([0-9])-perf-scale_*.deb ]]
+	dpkg -x "$(<out)" root
+	grep -x CONFIG_HZ=300 root/boot/config-*
+	find root/boot -name "vmlinuz-*-perf-scale" -size +1M | grep .
+	for module in kvm-intel kvm-amd intel-uncore rapl; do
+		find root -name "$module.ko" | grep .
+	done
 }
 
 check_machine() {
