@@ -58,10 +58,10 @@ expect "folded: both orders agree" "" "$(diff inside_out outside_in)"
 expect "folded: no sample is lost" "$(wc -l < hit)" \
 	"$(awk '{ n += $NF } END { print n }' outside_in)"
 # With skid a stack can begin in the kernel, whose frames the two name differently.
-in_leaf='^ [a-z]*_leaf\>'
+leaf='^ [a-z]*_leaf\>'
 expect "folded: the stacks are those of perf script" \
-	"$(grep "$in_leaf" frames | sort | uniq -c | awk '{ n = $1; $1 = ""; print $0, n }' | sort)" \
-	"$(grep "$in_leaf" outside_in)"
+	"$(grep "$leaf" frames | sort | uniq -c | awk '{ n = $1; $1 = ""; print $0, n }' | sort)" \
+	"$(grep "$leaf" outside_in)"
 
 report > out
 expect_line "the share of stacks that end early comes with a cure" "$early.*-g lbr\+dwarf" out
