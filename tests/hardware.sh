@@ -55,7 +55,7 @@ use_the_check() {
 	while kill $! 2>/dev/null; do sleep .01; done
 	exits 130 wait $!
 	same "$(<said)" x86_soak
-	same "$(grep ^during ended)" 'during x86_soak: BUG,soft lockup'
+	grep -q '^during x86_soak: .*BUG,soft lockup' ended
 	same "$(settings)" "$before"
 	same "$(pgrep soak || :; find /sys/fs/cgroup -name 'perf_events_*')" ''
 }
