@@ -7,6 +7,8 @@
 
 #define USER_STACK	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK)
 #define CLOCK_LAPS	(10 * 1000 * 1000)
+#define CLOCK_SPINS	100
+#define CLOCK_BYTES	1024	/* a few samples */
 
 enum { FIRST = 1, SLEPT, MOVED, RETURNED };
 
@@ -62,8 +64,19 @@ static struct perf_event_attr source_attr(enum source source)
 	return lbr_frames_attr(plain_attr(source));
 }
 
+static uint64_t bytes_recorded(void)
+{
+	uint64_t sum = 0;
+
+	for (int i = 0; i < LBR_CPUS && recording.ring[i]; i++)
+		sum += ring_head(recording.ring[i]);
+	return sum;
+}
+
 static lbr_frame void cause(enum source source, int label)
 {
+	uint64_t enough;
+
 	switch (source) {
 	case FAULTS:
 	case BREAKPOINT:
@@ -72,7 +85,10 @@ static lbr_frame void cause(enum source source, int label)
 		break;
 	case CPU_CLOCK:
 	case TASK_CLOCK:
-		lbr_do(label, STEP(LBR_NR_SPIN, CLOCK_LAPS, 0, 0));
+		/* A guest on a busy host can run for long without an interrupt of its timer. */
+		enough = bytes_recorded() + CLOCK_BYTES;
+		for (int i = 0; i < CLOCK_SPINS && bytes_recorded() < enough; i++)
+			lbr_do(label, STEP(LBR_NR_SPIN, CLOCK_LAPS, 0, 0));
 		break;
 	case SWITCHES:
 		lbr_do(label, STEP_NAP, STEP_NAP, STEP_NAP);
