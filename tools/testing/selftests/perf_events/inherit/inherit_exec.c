@@ -77,6 +77,8 @@ static void *fork_and_exec(void *arg)
 	if (fork())
 		return exec_now(NULL);
 	close(pair[0]);
+	/* Part of each switch counts for spin() but not for the event, so try to have none. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	if (read(pair[1], &byte, 1) == 1)
 		spin(WORK_NS);
 	return NULL;

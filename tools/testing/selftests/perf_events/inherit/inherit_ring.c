@@ -46,6 +46,8 @@ static void *one_exec(void *arg)
 
 static void *fault_pages(void *arg)
 {
+	/* The first sample can come before fork() returns in the parent. */
+	work->sampled = getpid();
 	move_to_cpu(cpu[1]);
 	while (!work->stop)
 		cause_fault();

@@ -133,11 +133,19 @@ TEST_F(no_memory, refused_open_needs_none)
 	run_process(open_as_nobody, NULL);
 }
 
+static void *nap(void *arg)
+{
+	lbr_nap(10);
+	return NULL;
+}
+
 TEST_F(no_memory, stacks_are_cut_but_right)
 {
 	lbr_record(-1);
 	fail_cache(true);
 	lbr_match(10);
+	/* A player who always finds its turn waiting never sleeps, and so loses nothing. */
+	run_thread(nap, NULL);
 	lbr_collect();
 	EXPECT_GT(recording.cut, 0);
 	EXPECT_NO_WRONG_STACK();

@@ -240,14 +240,16 @@ static void take_all_counters(void)
 static void check_cost_ends(struct __test_metadata *_metadata, int fd)
 {
 	struct lbr_peer *peer = lbr_peer_start(1);
-	long base = play_total(peer, ALL_MSRS);
+	long base = play_total(peer, ALL_MSRS), least = LONG_MAX;
 
 	event_enable(fd);
 	EXPECT_GE(play_total(peer, LBR_MSRS), ROUNDS);
 	event_disable(fd);
 	EXPECT_EQ(0, play_total(peer, LBR_MSRS));
-	/* Timers add a few, but less than one for each switch. */
-	EXPECT_LT(play_total(peer, ALL_MSRS), base + 2 * ROUNDS);
+	/* Timers and other tasks add some, but a cost of each switch shows in every try. */
+	for (int tries = 0; tries < 10 && least >= base + 2 * ROUNDS; tries++)
+		least = play_total(peer, ALL_MSRS);
+	EXPECT_LT(least, base + 2 * ROUNDS);
 }
 
 LBR_SCOPE_FIXTURE(switch_cost);
@@ -296,15 +298,18 @@ TEST_F(switch_cost, has_no_info_register)
 {
 	struct accesses info;
 	struct lbr_peer *peer;
+	int tries = 5;
 
 	keep_others_away();
 	event_enable(open_quiet_stacks(variant->pid));
 	peer = lbr_peer_start(1);
 	ASSERT_GE(play_total(peer, LBR_MSRS), ROUNDS);
 
-	info = play(peer, INFO_MSRS);
-	EXPECT_EQ(0, info.reads);
 	/* A CPU-wide event also sees kernel threads, and those start with a wipe. */
+	do {
+		info = play(peer, INFO_MSRS);
+		EXPECT_EQ(0, info.reads);
+	} while (variant->pid && info.writes > 2 * ROUNDS && --tries);
 	EXPECT_LE(info.writes, variant->pid ? 2 * ROUNDS : 0);
 }
 

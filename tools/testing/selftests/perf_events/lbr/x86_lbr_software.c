@@ -91,7 +91,8 @@ static lbr_frame void cause(enum source source, int label)
 			lbr_do(label, STEP(LBR_NR_SPIN, CLOCK_LAPS, 0, 0));
 		break;
 	case SWITCHES:
-		lbr_do(label, STEP_NAP, STEP_NAP, STEP_NAP);
+		/* A nap is no switch if its timer has already fired. */
+		lbr_do(label, STEP_NAP, STEP_MOVE(1), STEP_MOVE(0));
 		break;
 	case MIGRATIONS:
 		lbr_do(label, STEP_MOVE(1), STEP_MOVE(0));

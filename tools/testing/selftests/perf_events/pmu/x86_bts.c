@@ -128,12 +128,18 @@ TEST_F(bts, circular_aux_area)
 /* Each return from the kernel goes to where the entry left off. */
 TEST_F(bts, both_rings)
 {
-	struct ring *ring = open_aux(IN_BOTH, 4 << 20, PROT_READ | PROT_WRITE, 0);
-	int laps = 5, calls = 0, in_kernel = 0;
+	int laps = 5, calls = 0, in_kernel = 0, tries = 20;
+	struct ring *ring = NULL;
 	uint64_t left_at = 0;
 
 	run_enabled(-1, syscalls, 1, NULL);
-	run_enabled(ring->fd, syscalls, laps, NULL);
+	/* Interrupts are traced too, and can fill the area. */
+	do {
+		if (ring)
+			ring_close(ring);
+		ring = open_aux(IN_BOTH, 4 << 20, PROT_READ | PROT_WRITE, 0);
+		run_enabled(ring->fd, syscalls, laps, NULL);
+	} while (ring_aux_head(ring) > 3 << 20 && --tries);
 
 	for_each_branch(at, ring) {
 		if (!at->from)

@@ -3,6 +3,8 @@
  * The off-CPU clocks book each moment once, to the right clock. The bounds come
  * from readings of the time around each step, so a slow machine only widens them.
  */
+#include <sys/resource.h>
+
 #include "harness.h"
 #include "process.h"
 
@@ -52,10 +54,19 @@ static struct ring *first_ring(int fd, struct perf_event_attr attr, size_t pages
 	EXPECT_LE(seen, (int64_t)(most) * 102 / 100);	\
 } while (0)
 
+/* A timer of the sleeper's own would start before it has left the CPU. */
+static void *let_sleep(void *pid)
+{
+	check(eventually(task_state((long)pid) == 'S', 60000));
+	usleep(NAP_MS * 1000);
+	return NULL;
+}
+
 TEST_F(clocks, ordinary_user_samples_a_sleep)
 {
 	struct perf_event_attr attr = clock_attr(SLEEP_CLOCK, 100 * MSEC);
 	const struct sample *sample;
+	struct puppet waker;
 	struct ring *ring;
 	uint64_t start;
 
@@ -63,11 +74,12 @@ TEST_F(clocks, ordinary_user_samples_a_sleep)
 		must(setting_write(SYSCTL("perf_event_paranoid"), "2"));
 		become_user(NOBODY);
 	}
+	waker = puppet_start(1);
 	ring = ring_open(attr, 0, cpu[0], -1, 4);
 	ring_discard(ring);
 
 	start = now_ns();
-	usleep(NAP_MS * 1000);
+	puppet_run(waker, 0, let_sleep, getpid());
 	sample = ring_next_sample(ring);
 	ASSERT_TRUE(sample);
 	EXPECT_WITHIN(sample->period, NAP_MS * MSEC * 9 / 10, now_ns() - start);
@@ -84,17 +96,37 @@ static void *spin_forever(void *arg)
 	return NULL;
 }
 
+static long switches(void)
+{
+	struct rusage usage;
+
+	must(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Work briefly. Returns for how long, or 0 if the thread was not on the CPU throughout. */
+static int64_t unbroken_lap(void)
+{
+	long before = switches();
+	int64_t start = now_ns(), time;
+
+	spin(MSEC / 10);
+	time = now_ns() - start;
+	return switches() == before ? time : 0;
+}
+
 TEST_F(clocks, waiting_is_not_sleeping)
 {
 	pid_t rival = start_process(spin_forever, NULL);
 	int asleep = process_open(clock_attr(SLEEP_CLOCK, 0), 0);
 	int waiting = process_open(clock_attr(WAIT_CLOCK, 0), 0);
 	int64_t start = now_ns(), slept = event_count(asleep), waited = event_count(waiting);
+	int64_t ran = 0;
 
-	spin(NAP_MS * MSEC);
-	/* Part of each switch can count as both running and waiting. */
-	EXPECT_WITHIN(event_count(waiting) - waited, NAP_MS * MSEC / 4,
-		      now_ns() - start - NAP_MS * MSEC * 2 / 3);
+	/* The thread's CPU time will not do: part of each switch is both that and waiting. */
+	while (ran < NAP_MS * MSEC || now_ns() - start - ran < NAP_MS * MSEC)
+		ran += unbroken_lap();
+	EXPECT_WITHIN(event_count(waiting) - waited, NAP_MS * MSEC / 4, now_ns() - start - ran);
 	EXPECT_LT(event_count(asleep) - slept, NAP_MS * MSEC / 10);
 	kill_process(rival);
 }

@@ -243,6 +243,8 @@ TEST_F(counts, hotplug)
 
 static void *spin_ms(void *ms)
 {
+	/* Part of each switch counts for spin() but not for the event, so try to have none. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	spin((long)ms * MSEC);
 	return NULL;
 }

@@ -138,7 +138,8 @@ TEST_F(records, wakeup_from_inside_names_both)
 	sleeper = sleeper_start(cpu[1], getuid());
 	attr.config = tracepoint_attr(WAKING).config;
 	fd = must(process_try_open(attr, 0, watch, PERF_FLAG_FD_NO_GROUP));
-	only_about(sinks_add(self->sink, fd), sleeper->pid);
+	/* The filter comes first, since an interrupt of this task can wake another. */
+	sinks_add(self->sink, only_about(fd, sleeper->pid));
 
 	sleeper_wake(sleeper, WAKEUPS);
 	for_each_sample(sample, self->sink[0]) {
@@ -151,7 +152,7 @@ TEST_F(records, wakeup_from_inside_names_both)
 
 static void *work_and_exit(void *arg)
 {
-	spin(300 * MSEC);
+	spin(2000 * MSEC);
 	_exit(0);
 }
 

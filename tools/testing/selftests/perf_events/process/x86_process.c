@@ -116,12 +116,15 @@ TEST_F(hardware, contexts_take_turns)
 	}
 
 	for (int i = 0; i < 3 * CROWD; i++) {
-		int event = fd[i / CROWD][i % CROWD];
+		struct reading seen;
+		int tries = 500;
 
-		for (int tries = 0; !event_count(event) && tries < 200; tries++)
+		do {
 			spin(20 * MSEC);
-		EXPECT_GT(event_count(event), 0);
-		EXPECT_LT(event_reading(event).running, event_reading(event).enabled);
+			seen = event_reading(fd[i / CROWD][i % CROWD]);
+		} while ((!seen.value || seen.running == seen.enabled) && --tries);
+		EXPECT_GT(seen.value, 0);
+		EXPECT_LT(seen.running, seen.enabled);
 	}
 }
 

@@ -119,6 +119,9 @@ static void open_in_group(struct event *leader)
 		op_match(event);
 	if (event && one_in(5))
 		op_program(event);
+	/* Left to chance, this is so rare that the soak could wait minutes for it. */
+	if (event && !leader && event->is.process && !soak->done[OP_JOIN_PROCESS])
+		open_in_group(event);
 }
 
 void op_open(struct event *event)

@@ -140,7 +140,9 @@ TEST_F(periods, clock)
 	attr.sample_type = fault_attr().sample_type;
 	ring = jitter_open(attr, -1);
 	event_enable(ring->fd);
-	spin(200 * attr.sample_period);
+	/* Some samples fall into the kernel. The others have a header, a period and a count. */
+	for (int i = 0; i < 10 * PERIODS && ring_head(ring) < PERIODS * 3 * sizeof(uint64_t); i++)
+		spin(attr.sample_period);
 	event_disable(ring->fd);
 
 	/* One gap in eight is below half a period. */
