@@ -6,7 +6,8 @@
 . "$(dirname "$0")"/lib/callchain.sh
 
 report() {
-	perf report -i data --stdio "$@" 2> /dev/null
+	# The tip is a random one, and could match any pattern.
+	perf report -i data --stdio "$@" 2> /dev/null | grep -v '^# (Tip: '
 }
 
 early='^# [0-9.]+% of the call stacks end early'

@@ -47,10 +47,11 @@ perf top --stdio -d 1 -E 20 -F 200 -g lbr -p $target <> keys > screen 2>&1 &
 top=$!
 
 # A caller has a row only if the call stacks have it.
-has_caller() {
-	grep -qE '\[\.\] forever' screen || ! kill -0 $top 2> /dev/null
+has_both() {
+	{ grep -qE '\[\.\] forever' screen && grep -qE '\[\.\] shallow_leaf' screen; } ||
+		! kill -0 $top 2> /dev/null
 }
-await has_caller
+await has_both
 expect_line "perf top -g lbr shows the function" '\[\.\] shallow_leaf' screen
 expect_line "perf top -g lbr shows its caller" '\[\.\] forever' screen
 { kill -KILL $top $target; wait; } 2> /dev/null

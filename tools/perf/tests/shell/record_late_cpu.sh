@@ -10,10 +10,12 @@
 online=/sys/devices/system/cpu/cpu1/online
 { grep -qsx 1 $online && echo 1 > $online; } 2> log || skip "cannot take CPU 1 offline"
 
-# late FIRST STATES PERF...: CPU 1 is in state FIRST, goes through STATES, and then works.
+# late FIRST STATES PERF...: CPU 1 is in state FIRST, goes through STATES, and then works,
+# once perf has dealt with that and sleeps again.
 late() {
 	echo "$1" > $online
-	perf "${@:3}" -- sh -c 'for state in $1; do echo $state > $0; done; sleep 2
+	perf "${@:3}" -- sh -c 'for state in $1; do echo $state > $0; done; sleep 1
+		while grep -qs "^State:.[RD]" /proc/$PPID/task/*/status; do sleep 0.1; done
 		taskset -c 1 "$2" test -w on_signal 50 now' $online "$2" "$PERF_WORKLOADS" \
 		> /dev/null 2> log
 	echo 1 > $online

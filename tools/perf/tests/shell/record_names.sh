@@ -7,7 +7,9 @@
 . "$(dirname "$0")"/lib/expect.sh
 
 "$PERF_WORKLOADS" test --list-workloads | grep -qx on_signal || skip "no on_signal workload"
-record=(perf record -B --no-bpf-event -o data -e page-faults:u -c 1)
+# If perf ends two rounds while a CPU is held up in a record, that one comes out of order.
+# So it shares a CPU with its command.
+record=(taskset -c 0 perf record -B --no-bpf-event -o data -e page-faults:u -c 1)
 "${record[@]}" -a true 2> log || skip "cannot record all CPUs"
 
 # The reader may be another perf, to show that it needs nothing new.
@@ -84,7 +86,7 @@ finish_command() {
 	stop
 }
 
-taskset -c 0 "${record[@]}" -m 16 --control fifo:ctl,ack -- \
+"${record[@]}" -m 16 --control fifo:ctl,ack -- \
 	sh -c "kill -STOP \$PPID; $work 5000 now; exec $work 50" > out 2> log &
 read -r pid <&3
 kill -CONT $!
@@ -108,6 +110,7 @@ named "a program that starts in a pause"
 rm -f data*
 "${record[@]}" --switch-output --control fifo:ctl,ack -- sh -c "$work 50; true" > out 2> log &
 read -r pid <&3
+tell ping
 kill -USR2 $!
 await grep -q Dump log
 finish_command
@@ -129,7 +132,7 @@ if unshare --pid --fork --mount-proc true 2> log; then
 fi
 
 # Short programs, and a reader that is stopped half of the time.
-"${record[@]}" -m 16 -- sh -c 'for i in $(seq 12); do
+"${record[@]:3}" -m 16 -- sh -c 'for i in $(seq 12); do
 	kill -STOP $PPID; for j in 1 2 3 4 5 6 7 8; do env true & done
 	$0 3000 now & sleep 0.2; kill -CONT $PPID; wait; done' "$work" 2> log
 read -r all bad < <("$reader" script -i data -F comm,ip,dso 2> log |

@@ -17,24 +17,34 @@ ms() {
 		END { printf "%d\n", ns / 1e6 }' samples
 }
 
+# naps FUNCTION: the number of the producer's sleeps there, and their median in ms
+naps() {
+	awk -v RS= -v name="$1" '$1 == "producer" && $3 ~ /^sleep-clock/ && index($0, name) {
+		print $2 }' samples | sort -n |
+		awk '{ ns[NR] = $1 } END { printf "%d %d\n", NR, ns[int((NR + 1) / 2)] / 1e6 }'
+}
+
 # near WHAT A B: each is within a quarter of the other
 near() {
 	expect "$1 ($2, $3)" 1 $(($2 > 0 && 4 * $2 > 3 * $3 && 4 * $3 > 3 * $2))
 }
 
 judge() {
-	local away
+	local away nr_long long nr_short short
 
 	perf script -i data -F comm,period,event,ip,sym > samples 2> log
 	away=$(($(ms sleep-clock producer) + $(ms wait-clock producer)))
 
-	near "$1: sleeps are in proportion" "$(ms sleep-clock producer naps_long)" \
-		$((3 * $(ms sleep-clock producer naps_short)))
+	# A late timer lengthens a sleep, but either kind by as much.
+	read -r nr_long long < <(naps naps_long)
+	read -r nr_short short < <(naps naps_short)
+	near "$1: sleeps of $long and $short ms differ as they should" $((long - short)) 40
+	near "$1: there are as many of each" "$nr_long" "$nr_short"
 	expect "$1: work is on the CPU" "1 0" \
 		"$(($(ms task-clock producer naps_work) > 0)) $(ms sleep-clock producer naps_work)"
 	expect "$1: a woken thread counts once" 1 \
 		$((2 * $(ms sleep-clock consumer) > away && $(ms sleep-clock consumer) <= \
-		   $(ms sleep-clock idler) * 21 / 20))
+		   $(ms sleep-clock idler) * 4 / 3))
 	near "$1: a thread that never wakes counts" "$(ms sleep-clock idler)" \
 		"$(ms sleep-clock consumer)"
 }

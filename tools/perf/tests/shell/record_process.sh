@@ -72,11 +72,12 @@ expect "trace: each thread once" "$made" "$(grep -c 'sched_setaffinity(.*= 0' ca
 
 start
 mkfifo keys
-perf top --stdio -d 1 -n -c 1 -e $moves -s comm -p "$pid" <> keys > screen 2> log &
+stdbuf -oL perf top --stdio -d 1 -n -c 1 -e $moves -s comm -p "$pid" <> keys > screen 2> log &
 top=$!
-await has_rings $top
+await grep -qs PerfTop screen
 finish_target top $top
-sleep 3
+await grep -qE '^ *[0-9.]+% ' screen
+sleep 2
 kill -INT $top
 stop
 expect_line "top: has the samples" ' churn' screen
