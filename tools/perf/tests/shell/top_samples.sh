@@ -52,7 +52,7 @@ has_ended() {
 }
 
 # A program gets its name on CPU 1, and its samples on CPU 0, whose ring is read first.
-if taskset -c 0 taskset -c 1 true 2> log; then
+if taskset -c 0 taskset -c 1 perf stat -a -o counts -e $event true 2> log; then
 	ln -s "$(command -v sh)" hopper
 	# Late samples are dropped after one delay, so make it long and refresh with a key.
 	exec 3<> keys

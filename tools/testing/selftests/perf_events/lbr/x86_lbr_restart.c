@@ -240,16 +240,18 @@ static void take_all_counters(void)
 static void check_cost_ends(struct __test_metadata *_metadata, int fd)
 {
 	struct lbr_peer *peer = lbr_peer_start(1);
-	long base = play_total(peer, ALL_MSRS), least = LONG_MAX;
+	long base = play_total(peer, ALL_MSRS), cost;
+	int tries = 10;
 
 	event_enable(fd);
 	EXPECT_GE(play_total(peer, LBR_MSRS), ROUNDS);
 	event_disable(fd);
 	EXPECT_EQ(0, play_total(peer, LBR_MSRS));
 	/* Timers and other tasks add some, but a cost of each switch shows in every try. */
-	for (int tries = 0; tries < 10 && least >= base + 2 * ROUNDS; tries++)
-		least = play_total(peer, ALL_MSRS);
-	EXPECT_LT(least, base + 2 * ROUNDS);
+	do {
+		cost = play_total(peer, ALL_MSRS);
+	} while (cost >= base + 2 * ROUNDS && --tries);
+	EXPECT_LT(cost, base + 2 * ROUNDS);
 }
 
 LBR_SCOPE_FIXTURE(switch_cost);
