@@ -36,8 +36,8 @@ judge() {
 	away=$(($(ms sleep-clock producer) + $(ms wait-clock producer)))
 
 	# A late timer lengthens a sleep, but either kind by as much.
-	read -r nr_long long < <(naps naps_long)
-	read -r nr_short short < <(naps naps_short)
+	read -r nr_long long <<< "$(naps naps_long)"
+	read -r nr_short short <<< "$(naps naps_short)"
 	near "$1: sleeps of $long and $short ms differ as they should" $((long - short)) 40
 	near "$1: there are as many of each" "$nr_long" "$nr_short"
 	expect "$1: work is on the CPU" "1 0" \
