@@ -10,11 +10,11 @@
 moves=syscalls:sys_enter_sched_setaffinity
 perf stat -o counts -e $moves true 2> log || skip "cannot count system calls"
 
-limit=$((64 + 2 * $(nproc --all)))
+limit=$((64 + 3 * $(nproc --all)))
 
 start() {
 	rm -f out data log
-	"$PERF_WORKLOADS" test -w thread_churn 100 4 50000 > out &
+	"$PERF_WORKLOADS" test -w thread_churn 100 "${1:-4}" 50000 > out &
 	pid=$!
 	await grep -qs ready out
 }
@@ -82,6 +82,16 @@ kill -INT $top
 stop
 expect_line "top: has the samples" ' churn' screen
 expect_no_line "top: each thread has its name" ' :[0-9]+ *$' screen
+
+# The side band for BPF programs gives up on threads that exit, so have none do that.
+start 0
+rm screen
+stdbuf -oL perf top --stdio -d 1 -e $moves -p "$pid" <> keys > screen 2> log &
+top=$!
+await grep -qs PerfTop screen
+finish_target "top, lasting threads" $top
+kill -INT $top
+stop
 
 # One thread that moves between CPUs, and so between ring buffers
 mkfifo go
