@@ -197,6 +197,21 @@ test_killed_runner_leaves_nothing() {
 	timeout 20 sh -c 'while pgrep -f "^[^ ]*(qemu-system|relay-host).*$0"; do sleep .2; done' "marker=$$"
 } >/dev/null 2>&1
 
+# One CPU maps RAM over the BIOS and back, while the other reads a device's features.
+test_devices_stay_in_place_while_the_memory_map_changes() {
+	local remap='import os, random
+bridge = os.open("/sys/bus/pci/devices/0000:00:00.0/config", os.O_RDWR)
+while os.pwrite(bridge, bytes([random.getrandbits(8) & 0x33]), 0x5e): pass'
+	local count_values='import mmap, os
+bar = mmap.mmap(os.open("/sys/bus/virtio/devices/virtio0/../resource4", os.O_RDWR), 4096)
+words = memoryview(bar).cast("I")
+print(len({words[1] for _ in range(500000)}))'
+
+	exits 0 "${vm[@]}" -- sh -c 'taskset -c 0 /usr/bin/python3 -c "$0" &
+		taskset -c 1 /usr/bin/python3 -c "$1" && kill $!' "$remap" "$count_values"
+	same "$(<out)" 1
+}
+
 test_bad_options_are_refused() {
 	local options
 
